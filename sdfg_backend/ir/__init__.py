@@ -1,0 +1,1 @@
+"""GTIR: its nodes, types and builtins, and its text and JSON forms."""
