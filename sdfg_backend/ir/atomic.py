@@ -1,0 +1,34 @@
+"""Writes a file so that it is either whole or as it was."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+
+@contextmanager
+def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` if the block ends without an exception."""
+    if os.path.exists(path) and not os.path.isfile(path):
+        # A rename would put a plain file in the place of a pipe or of /dev/null.
+        with open(path, "wb") as stream:
+            yield stream
+        return
+    target = Path(path).resolve()
+    draft = target.with_name(f".{os.urandom(8).hex()}.part")
+    try:
+        with draft.open("xb") as file:
+            if target.exists():
+                draft.chmod(target.stat().st_mode)
+            yield file
+        draft.replace(target)
+    except OSError as error:
+        if error.filename in (None, str(draft)) and error.errno:
+            raise OSError(error.errno, error.strerror, os.fspath(path)) from None
+        raise
+    finally:
+        if draft.exists():
+            draft.unlink()
