@@ -1,0 +1,1 @@
+"""Times sdfg_backend beside GT4Py's own backends; `scripts/benchmark --help` has the options."""
