@@ -81,7 +81,7 @@ def passes_the_schema(document):
     if not VALIDATOR.is_valid(document):
         return False
     parts = dict(document.get("parts", {}))
-    for holder, key in places(document := copy.deepcopy(document | {"parts": {}})):
+    for holder, key in places(document := copy.deepcopy(document | {"parts": {}, "files": {}})):
         while isinstance(use := holder[key], dict) and use.get("part") in parts:
             holder[key] = copy.deepcopy(parts.pop(use["part"]))
     return VALIDATOR.is_valid(document)
