@@ -112,7 +112,7 @@ def main(
     else:
         record = _measure(mode, tuple(names), backends, Settings(**options), results)
     if chart:
-        caption = "{threads} threads, grid {grid}, size {size}, {levels} levels"
+        caption = "grid {grid}, size {size}, levels {levels}, threads {threads}"
         report.chart(_by_suite(record["rows"]), caption.format(**record["settings"]), chart)
     rows = [row["result"] for row in record["rows"]]
     if any("ours" in row["failures"] or any(row["differences"].values()) for row in rows):

@@ -92,14 +92,15 @@ def _alternate(row: Row, workers: dict[str, Process], rounds: int, *request: Any
     row.seconds = {b: statistics.median(s) for b, s in samples.items() if b not in row.failures}
 
 
-def _traffic(name: str, settings: Settings, worker: Process) -> int:
+def _traffic(name: str, settings: Settings, worker: Process, checked: bool) -> int:
     """Kept between runs, as it depends on the inputs alone and takes a call for each field."""
     path = KEPT / "traffic" / f"{name}-{settings.grid}-{settings.size}-{settings.levels}"
     with contextlib.suppress(FileNotFoundError, ValueError):
         return int(path.read_text())
     count = worker.ask("traffic")
-    path.parent.mkdir(exist_ok=True)
-    path.write_text(str(count))
+    if checked:  # a wrong build would leave a wrong count behind
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(str(count))
     return count
 
 
@@ -118,7 +119,7 @@ def run(names: list[str], backends: list[str], settings: Settings) -> Iterator[R
             _alternate(row, workers, settings.rounds, "time", 3)
             if "ours" in row.seconds and not any(row.differences.values()):
                 with row.attempt("ours"):
-                    count = _traffic(name, settings, workers["ours"])
+                    count = _traffic(name, settings, workers["ours"], checked=len(workers) > 1)
                     share = 100 * count / row.seconds["ours"] / bandwidth
                     row.extra = {"MB": count / 1e6, f"% of {bandwidth / 1e9:.0f} GB/s": share}
         yield row
