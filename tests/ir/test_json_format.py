@@ -158,6 +158,7 @@ BROKEN = [
     ('"next", "here"', '"nxt", "here"', 19, "column 34: unknown name 'nxt'; did you mean 'next'?"),
     ('["here", ["deref", "it"]]', '["here", "next"]', 17, "unknown name 'next'"),
     ('"dx"\n', '"here"\n', 21, "unknown name 'here'"),
+    (" 0,", r' ["lambda", ["\u00e9"], "e\u0301"],', 14, r"'e\u0301'; it looks like '\xe9'"),
     ('"lambda"', '"lamda"', 16, "did you mean 'lambda'?"),
     ('"domain"', '"domian"', 14, "unknown key 'domian'; did you mean 'domain'?"),
     ('"set": "out",', "", 12, "lacks the key 'set'"),

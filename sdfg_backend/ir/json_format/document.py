@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import json
 import re
+import unicodedata
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection
 from typing import Any
 
 from sdfg_backend.ir.errors import Location, LoweringError
@@ -31,7 +32,10 @@ def quoted(value: object) -> str:
     return text if len(text) <= 60 else text[:57] + "..."
 
 
-def unknown(what: str, name: str, known: Iterable[str]) -> str:
+def unknown(what: str, name: str, known: Collection[str]) -> str:
+    composed = unicodedata.normalize("NFC", name)
+    for twin in (other for other in known if unicodedata.normalize("NFC", other) == composed):
+        return f"unknown {what} {name[:40]!a}; it looks like {twin[:40]!a} but is spelt otherwise"
     return f"unknown {what} {quoted(name)}{suggestion(name[:100], known)}"
 
 
