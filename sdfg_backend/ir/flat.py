@@ -15,7 +15,10 @@ def _roots(stmt: Any) -> tuple[Expr, ...]:
 
 
 class FlatProgram:
-    """`structure` holds all that decides the generated code, and `locations` the rest."""
+    """`structure` holds all that decides the generated code, and `locations` the rest.
+
+    `frame` is the program without its expressions and statements.
+    """
 
     def __init__(self, program: Program) -> None:
         body = list(statements(program.body))
@@ -24,13 +27,13 @@ class FlatProgram:
         number = {node: n for n, node in enumerate(postorder(roots))}
         nodes = [self._entry(node, [number[child] for child in node.children]) for node in number]
         shapes = [(len(s.then), len(s.otherwise)) if isinstance(s, IfStmt) else None for s in body]
-        frame: Any = replace(
+        self.frame = replace(
             program,
             body=(),
             functions=dict.fromkeys(program.functions),  # type: ignore[arg-type]
             temporaries=tuple(replace(t, domain=None) for t in program.temporaries),  # type: ignore[arg-type]
         )
-        self.structure = (frame, nodes, [number[root] for root in roots], shapes)
+        self.structure = (self.frame, nodes, [number[root] for root in roots], shapes)
         self.locations = [getattr(item, "location", None) for item in (*number, *body)]
 
     @staticmethod

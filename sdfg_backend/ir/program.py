@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 from sdfg_backend.ir.errors import Location, LoweringError
-from sdfg_backend.ir.nodes import Expr
+from sdfg_backend.ir.nodes import Expr, Ref, TableOffset
 from sdfg_backend.ir.types import Dimension, TableType, Type
 
 
@@ -24,7 +24,6 @@ class Temporary:
     name: str
     domain: Expr
     dtype: Type
-    reason: str = ""  # why a pass chose to store it
 
 
 @dataclass(frozen=True)
@@ -53,10 +52,19 @@ WRITE, READ, MAYBE_READ = "write", "read", "maybe read"
 class Access:
     """The points of a field or table that a statement uses, if `guard` holds."""
 
-    name: str
+    source: Ref | TableOffset
     mode: str
     guard: Expr
     ranges: tuple[tuple[Expr, Expr], ...]  # start and stop, for each of the field's dimensions
+
+
+@dataclass(frozen=True)
+class Decision:
+    """Why fusion stored a field, or chose to compute it more than once."""
+
+    location: Location | None
+    storage: str | None
+    reason: str
 
 
 @dataclass(frozen=True)
@@ -67,6 +75,7 @@ class Step:
     accesses: tuple[Access, ...]
     hazards: frozenset[tuple[str, str]]  # an input and an output that must not be one buffer
     location: Location | None = None
+    decisions: tuple[Decision, ...] = ()
 
 
 Stmt = SetAt | IfStmt | Step
@@ -95,6 +104,9 @@ class Program:
         if local.name in self.tables:
             return local.name
         return next((n for n, table in self.tables.items() if table.local == local), local.name)
+
+    def width(self, local: Dimension) -> int:
+        return self.table(self.table_of(local)).width
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:

@@ -53,11 +53,8 @@ class ScalarType:
         return self.name
 
 
-SCALAR_TYPES = {
-    name: ScalarType(name)
-    for name in ("bool", "float32", "float64")
-    + tuple(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64))
-}
+_INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
+SCALAR_TYPES = {name: ScalarType(name) for name in ("bool", "float32", "float64", *_INTEGERS)}
 BOOL, INT32, INT64 = SCALAR_TYPES["bool"], SCALAR_TYPES["int32"], SCALAR_TYPES["int64"]
 FLOAT32, FLOAT64 = SCALAR_TYPES["float32"], SCALAR_TYPES["float64"]
 
