@@ -1,0 +1,1 @@
+"""GTIR to SDFG. Nothing here knows the target."""

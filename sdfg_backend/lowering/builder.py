@@ -1,0 +1,186 @@
+"""What field translators may do to the SDFG. This is the only place that allocates transients."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import reduce
+from math import prod
+from typing import Any
+
+import dace
+import sympy
+from dace.properties import CodeBlock
+from dace.sdfg.state import ConditionalBlock, ControlFlowRegion
+
+from sdfg_backend.ir.nodes import Expr, Literal, Ref, call
+from sdfg_backend.ir.program import Program
+from sdfg_backend.ir.signature import mangle, table_names
+from sdfg_backend.ir.types import INT64, LOCAL, Dimension, FieldType, ScalarType
+from sdfg_backend.lowering.context import Context, StencilContext
+from sdfg_backend.lowering.graph import Declarations, append
+from sdfg_backend.lowering.iterator.visitor import StencilBuilder
+from sdfg_backend.lowering.loops import Loop, MapNest, add_loop
+from sdfg_backend.lowering.registry import Registry
+from sdfg_backend.lowering.symbols import array_symbol, dace_type, symbol
+from sdfg_backend.lowering.values import Element, Extent, Field
+from sdfg_backend.passes import bounds, scalars
+from sdfg_backend.passes.boxes import Box
+
+
+class Builder:
+    def __init__(self, program: Program, translators: Registry) -> None:
+        self.program, self._translators = program, translators
+        self.declarations = Declarations()
+        self.definitions: dict[str, Expr] = {}  # of the symbols that follow from the arguments
+        self._defined: dict[Expr, str] = {}
+        self.counters: dict[Dimension, str] = {}
+        self.fields: dict[str, Field] = {}
+        self.tables = {
+            label: self.argument(name, program.tables[label].field)
+            for label, name in table_names(program).items()
+        }
+
+    def lower(self, expr: Expr, ctx: Context) -> None:
+        """Compute a field expression where `ctx` says."""
+        if not all(box.is_empty for box in ctx.boxes):
+            self._translators.translate(expr, ctx, self)
+
+    def define(self, expr: Expr, name: str | None = None) -> str:
+        """A symbol with the value of a scalar expression of the program's arguments."""
+        if name is None:
+            name = self._defined.setdefault(expr, f"b{len(self._defined)}")
+        self.definitions[name] = expr
+        self.declarations.symbols[name] = dace_type(expr.type)
+        return name
+
+    def bound(self, expr: Expr) -> Any:
+        """An index for a memlet or a range. All but an added constant is one symbol, for speed."""
+        term, offset = bounds.split(expr)
+        return symbol(self.define(term)) + offset if term else sympy.Integer(offset)
+
+    def counter(self, dim: Dimension) -> str:
+        name = self.counters.setdefault(dim, mangle(f"i{len(self.counters)}", dim.name))
+        self.declarations.symbols[name] = dace.int64
+        return name
+
+    def _array(
+        self, name: str, type: FieldType, extents: Sequence[Extent], **options: Any
+    ) -> Field:
+        strides = [symbol(array_symbol(name, "stride", axis)) for axis in range(len(extents))]
+        self.declarations.arrays[name] = dace.data.Array(
+            dace_type(type.dtype),
+            shape=[extent.size for extent in extents] or [1],
+            strides=strides or [1],
+            offset=[-extent.start for extent in extents] or [0],
+            **options,
+        )
+        self.fields[name] = Field(name, type, tuple(extents))
+        return self.fields[name]
+
+    def argument(self, name: str, type: FieldType) -> Field:
+        def own(what: str) -> list[Any]:
+            names = [array_symbol(name, what, axis) for axis in range(len(type.dims))]
+            self.declarations.symbols.update(dict.fromkeys(names, dace.int64))
+            return list(map(symbol, names))
+
+        own("stride")
+        return self._array(name, type, list(map(Extent, own("start"), own("size"))), may_alias=True)
+
+    def temporary(self, name: str, type: FieldType, box: Box) -> Field:
+        starts, sizes = [], []
+        for dim in type.dims:
+            if dim.kind == LOCAL:
+                start, stop = bounds.number(0), bounds.number(self.program.width(dim))
+            else:
+                _, start, stop = box.along(dim)
+            starts.append(start)
+            sizes.append(
+                scalars.operate("maximum", scalars.operate("minus", stop, start), bounds.number(0))
+            )
+        if (
+            all(isinstance(size, Literal) for size in sizes)
+            and prod(size.value for size in sizes) >= 2**31
+        ):
+            # A map with constant bounds counts in 32 bits, but a symbol widens the arithmetic.
+            sizes = [call("cast_", size, Ref(INT64.name), type=INT64) for size in sizes]
+        for axis in range(len(sizes)):
+            stride = reduce(
+                lambda a, b: scalars.operate("multiplies", a, b),
+                sizes[axis + 1 :],
+                bounds.number(1),
+            )
+            self.define(stride, array_symbol(name, "stride", axis))
+        extents = [Extent(*map(self.bound, pair)) for pair in zip(starts, sizes, strict=True)]
+        return self._array(
+            name, type, extents, transient=True, total_size=prod(e.size for e in extents)
+        )
+
+    def register(self, type: ScalarType) -> Element:
+        name = f"r{len(self.declarations.arrays)}"
+        self.declarations.arrays[name] = dace.data.Scalar(
+            dace_type(type), transient=True, storage=dace.StorageType.Register
+        )
+        return Element(name)
+
+    def stencil(
+        self, names: Sequence[str], args: Sequence[Any], ctx: Context
+    ) -> tuple[StencilBuilder, StencilContext]:
+        """Begin a stencil over `ctx.box`, whose iterators `names` are over the fields `args`."""
+        sources = {
+            name: ctx.fields[arg.name] if isinstance(arg, Ref) else arg.args[0].dim
+            for name, arg in zip(names, args, strict=True)
+        }
+        stencil = StencilBuilder(self.program, self.tables, sources)
+        return stencil, stencil.at_counters({dim: self.counter(dim) for dim in ctx.box.dims})
+
+    def ranges(self, box: Box) -> dict[str, tuple[Any, Any]]:
+        return {
+            self.counter(r.dim): (self.bound(r.start), self.bound(r.stop)) for r in box.closed()
+        }
+
+    def add_loop(self, loop: Loop, ctx: Context) -> None:
+        add_loop(ctx.region, loop, self.declarations)
+
+    def branches(self, condition: str, ctx: Context, count: int = 2) -> list[Context]:
+        """The contexts in which the symbol `condition` holds and does not hold."""
+        block = append(ctx.region, ConditionalBlock("if"))
+        regions = [
+            ControlFlowRegion(label, sdfg=block.sdfg) for label in ("then", "otherwise")[:count]
+        ]
+        for test, region in zip((CodeBlock(condition), None), regions, strict=False):
+            block.add_branch(test, region)
+        return [replace(ctx, region=region) for region in regions]
+
+    @contextmanager
+    def nested(self, ctx: Context, own: Mapping[str, Field]) -> Iterator[Context]:
+        """A scope that owns some temporaries, as a nested SDFG."""
+        sdfg = self.declarations.new_sdfg("let")
+        yield replace(ctx, region=sdfg, fields={**ctx.fields, **own})
+        close_regions(sdfg)
+        reads, writes = (
+            [
+                Element(name, (None,) * len(self.fields[name].extents))
+                for name in sorted(names & self.fields.keys() - own.keys())
+            ]
+            for names in accessed(sdfg)
+        )
+        nest = MapNest(append(ctx.region, dace.SDFGState("let")), [], self.declarations)
+        nest.add_nested(sdfg, reads, writes, {})
+
+
+def accessed(sdfg: dace.SDFG) -> tuple[set[str], set[str]]:
+    """The arrays that an SDFG reads, and those that it writes."""
+    nodes = [(state, node) for state in sdfg.states() for node in state.data_nodes()]
+    return (
+        {node.data for state, node in nodes if state.out_degree(node)},
+        {node.data for state, node in nodes if state.in_degree(node)},
+    )
+
+
+def close_regions(sdfg: dace.SDFG) -> None:
+    """DaCe wants a state in every region, even one that has nothing to do."""
+    for region in list(sdfg.all_control_flow_regions()):
+        if not region.nodes():
+            append(region, dace.SDFGState("nothing"))

@@ -1,0 +1,141 @@
+"""Straight-line scalar code, and its division into tasklets."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from sdfg_backend.ir.types import BOOL, FLOAT32, ScalarType
+from sdfg_backend.ir.walk import postorder
+from sdfg_backend.lowering.values import Element, Operand
+
+
+class Tasklet(NamedTuple):
+    """C++ with its connectors. An input with a pointer's name is indexed by the code."""
+
+    code: str
+    inputs: Mapping[str, Element]
+    outputs: Mapping[str, Element]
+    counters: frozenset[str]  # the loops along which its results vary
+
+
+POINTER = "from"
+
+
+def literal_text(value: Any, type: ScalarType) -> str:
+    if type == BOOL:
+        return "true" if value else "false"
+    if type.is_integer:
+        digits = f"{value % 2**64}ULL" if abs(value) >= 2**63 else str(value)
+        return f"{type.cpp}({digits})"
+    if math.isfinite(value):
+        text = f"{value!r}{'f' if type == FLOAT32 else ''}"
+        return f"({text})" if text.startswith("-") else text
+    return f"{type.cpp}({'NAN' if math.isnan(value) else 'INFINITY' if value > 0 else '-INFINITY'})"
+
+
+class Code:
+    """Makes operands. Asking twice for one computation gives the same operand."""
+
+    def __init__(self) -> None:
+        self._made: dict[Any, Operand] = {}
+
+    def make(
+        self, template: str, type: ScalarType, *args: Operand, element: Element | None = None
+    ) -> Operand:
+        key = (template, type.name, args, element)
+        if key not in self._made:
+            own = [s.counter for s in element.subscripts if s and s.counter] if element else []
+            counters = frozenset(own).union(*(arg.counters for arg in args))
+            self._made[key] = Operand(template, type, args, counters, element)
+        return self._made[key]
+
+    def literal(self, value: Any, type: ScalarType) -> Operand:
+        return self.make(literal_text(value, type), type)
+
+    def all_of(self, conditions: Iterable[Operand | None]) -> Operand | None:
+        """The conjunction of conditions, where None means one that always holds."""
+        result = None
+        for condition in dict.fromkeys(filter(None, conditions)):
+            result = self.make("{0} & {1}", BOOL, result, condition) if result else condition
+        return result
+
+    def select(self, condition: Operand | None, then: Operand, otherwise: Operand) -> Operand:
+        if condition is None or then is otherwise:
+            return then
+        return self.make("{0} ? {1} : {2}", then.type, condition, then, otherwise)
+
+
+def statements(
+    results: Sequence[Operand], given: Callable[[Operand], Element | None] = lambda operand: None
+) -> tuple[list[str], list[str], dict[str, Element]]:
+    """C++ for `results`: its lines, the text of each result, and the connectors that it reads.
+
+    `given` tells where to find an operand that is computed elsewhere.
+    """
+    lines: list[str] = []
+    text: dict[Operand, str] = {}
+    connectors: dict[Element, str] = {}
+
+    def connector(element: Element, is_pointer: bool) -> str:
+        name = f"{POINTER if is_pointer else 'in'}{len(connectors)}"
+        return connectors.setdefault(element, name)
+
+    for operand in postorder(results, lambda operand: () if given(operand) else operand.args):
+        if element := given(operand):
+            text[operand] = connector(element, False)
+            continue
+        memory = operand.element and connector(operand.element, bool(operand.args))
+        text[operand] = operand.template.format(*map(text.get, operand.args), memory=memory)
+        if operand.args:
+            lines.append(f"const {operand.type.cpp} x{len(lines)} = {text[operand]};")
+            text[operand] = f"x{len(lines) - 1}"
+    inputs = {name: element for element, name in connectors.items()}
+    return lines, [text[result] for result in results], inputs
+
+
+def _tasklet(
+    stores: Sequence[tuple[Element, Operand]],
+    counters: frozenset[str],
+    given: Callable[[Operand], Element | None],
+) -> Tasklet:
+    lines, results, inputs = statements([operand for _, operand in stores], given)
+    lines += [f"out{n} = {text};" for n, text in enumerate(results)]
+    outputs = {f"out{n}": element for n, (element, _) in enumerate(stores)}
+    return Tasklet("\n".join(lines), inputs, outputs, counters)
+
+
+def single_tasklet(stores: Sequence[tuple[Element, Operand]], counters: frozenset[str]) -> Tasklet:
+    return _tasklet(stores, counters, lambda operand: None)
+
+
+def split_tasklets(
+    stores: Sequence[tuple[Element, Operand]],
+    counters: frozenset[str],
+    register: Callable[[ScalarType], Element],
+) -> list[Tasklet]:
+    """One tasklet for each set of loops along which some work varies, so that it can be hoisted.
+
+    Plain loads, and what varies with nothing, are repeated wherever they are used.
+    """
+    operands = list(postorder([operand for _, operand in stores], lambda operand: operand.args))
+    uses = [(arg, user.counters) for user in operands for arg in user.args]
+    handed_on: dict[Operand, Element] = {}
+    for operand, place in [*uses, *((operand, counters) for _, operand in stores)]:
+        if (
+            operand.args
+            and operand.counters not in (place, frozenset())
+            and operand not in handed_on
+        ):
+            handed_on[operand] = register(operand.type)
+    parts: dict[frozenset[str], list[tuple[Element, Operand]]] = {}
+    for operand, element in handed_on.items():
+        parts.setdefault(operand.counters, []).append((element, operand))
+    parts[counters] = list(stores)
+    return [
+        _tasklet(
+            parts[own], own, lambda o, own=own: None if o.counters == own else handed_on.get(o)
+        )  # type: ignore[misc]
+        for own in sorted(parts, key=len)
+    ]
