@@ -1,0 +1,168 @@
+"""The CPU schedule: threads share out tiles that fit the cache, and inner loops are vectorised."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping
+from math import prod
+from typing import Any
+
+import dace
+
+from sdfg_backend.lowering.code import Tasklet
+from sdfg_backend.lowering.loops import Level, Loop, add_maps, add_sweep
+from sdfg_backend.lowering.program_visitor import Lowered
+from sdfg_backend.lowering.values import Element, Subscript
+from sdfg_backend.passes.cost import CostModel
+from sdfg_backend.targets.codegen import VECTOR_LABEL
+from sdfg_backend.targets.groups import Group
+from sdfg_backend.targets.layout import C
+from sdfg_backend.targets.machine import Machine
+from sdfg_backend.targets.tiles import TileSchedule
+
+_ENOUGH_TILES = 128
+# Sizes that are known only at the call are taken to be those of a small model.
+_USUAL_LEVELS, _USUAL_COLUMNS = 80, {1: 2**15, 2: 2**17}
+_PAGE_BYTES = 4096  # prefetchers work within a page, so rows of a tile should be as long
+
+
+def cost_model(layout: str) -> CostModel:
+    return CostModel(along_columns=layout == C)
+
+
+class Schedule(TileSchedule):
+    def __init__(self, lowered: Lowered, layout: str, fuse: bool, machine: Machine) -> None:
+        super().__init__(lowered, layout, fuse)
+        self.machine = machine
+
+    def draw(self, region: Any, group: Group) -> None:
+        order = self.loop_order({c for loop in group.loops for c in loop.ranges})
+        vertical = [c for c in order if c not in self.horizontal]
+        if len(vertical) == 1 and order[-1] != vertical[0]:
+            # Levels are then far apart in memory, and longer rows are worth more than whole columns.
+            cut = self.grouper.group(group.loops, tuple(order))
+            group = cut if cut and all(halo[vertical[0]] == (0, 0) for halo in cut.halos) else group
+        if not group.tiled:
+            for loop in group.loops:
+                self._draw_loop(region, self.with_strides(loop), group, {})
+            return
+        sizes = self._tile_sizes(group, order)
+        self.shrink(group, sizes)
+        self._turn_for_scans(group)
+        entry = self.add_tiles(
+            region,
+            group,
+            sizes,
+            dace.ScheduleType.CPU_Multicore,
+            lambda tile, loop: self._draw_loop(tile, loop, group, sizes),
+        )
+        entry.map.collapse = len(sizes)
+
+    def _tile_sizes(self, group: Group, order: list[str]) -> dict[str, int]:
+        across = [c for c in order if c in self.horizontal]
+        usual = round(_USUAL_COLUMNS[min(len(across), 2)] ** (1 / len(across)))
+        extents = {}
+        for counter in order:
+            start, stop = self.extent(group, counter)
+            guess = usual if counter in across else _USUAL_LEVELS
+            extents[counter] = (
+                max(1, int(stop - start)) if start.is_Integer and stop.is_Integer else guess
+            )
+        elements = [e for loop in group.loops for e in (*loop.reads(), *loop.writes())]
+        full = {e.array for e in elements if len(e.subscripts) >= len(order)}
+        point_bytes = max(8, sum(self.arrays[name].dtype.bytes for name in full))
+        points = min(
+            self.machine.l2_bytes // 2 // point_bytes,
+            max(256, prod(extents.values()) // _ENOUGH_TILES),
+        )
+        points = max(1, points // prod(extents[c] for c in order if c not in group.tiled))
+        sizes = dict.fromkeys((c for c in order if c in group.tiled), 1)
+        inner, lanes = list(sizes)[-1], self.machine.vector_bytes // 4
+        shifted = {s.counter for e in elements for s in e.subscripts if s and s.offset}
+        reused = [
+            c
+            for c in sizes
+            if c in shifted or (c not in across and any(None in e.subscripts for e in elements))
+        ]
+        if inner == order[-1]:
+            sizes[inner] = _even(
+                extents[inner], _PAGE_BYTES // 8 if len(order) > 1 else points, lanes
+            )
+            if len(sizes) < len(order):
+                sizes[inner] = min(sizes[inner], max(16 * lanes, points // lanes * lanes))
+            sharing = [c for c in reused if c != inner] or list(sizes)[-2:-1]
+        else:
+            sharing = list(dict.fromkeys([*reused, inner]))
+        share = (points / prod(sizes.values())) ** (1 / max(1, len(sharing)))
+        for counter in sharing:
+            widest = max(h[counter][1] - h[counter][0] for h in group.halos)
+            sizes[counter] = _even(extents[counter], max(1, int(share), 3 * widest), 1)
+        if any(loop.sweep for loop in group.loops) and inner != order[-1]:
+            sizes[inner] = max(2 * lanes, min(sizes[inner], 4 * lanes) // lanes * lanes)
+        return sizes
+
+    def _turn_for_scans(self, group: Group) -> None:
+        """Lay a tile's array out across columns if it is mostly scans that use it."""
+        votes: Counter[str] = Counter()
+        for loop in group.loops:
+            for element in {*loop.reads(), *loop.writes()}:
+                votes[element.array] += 1 if loop.sweep else -1
+        for name in group.local:
+            axes = list(range(len(self.arrays[name].shape)))
+            if votes[name] > 0 and self.layout == C:
+                self.pack(name, axes[-1:] + axes[:-1])
+
+    def _levels(self, ranges: Mapping[str, Any]) -> list[Level]:
+        order, sequential = self.loop_order(ranges), dace.ScheduleType.Sequential
+        return [
+            Level({counter: ranges[counter] for counter in order[:-1]}, "rows", sequential),
+            Level({counter: ranges[counter] for counter in order[-1:]}, VECTOR_LABEL, sequential),
+        ]
+
+    def _draw_loop(self, region: Any, loop: Loop, group: Group, sizes: Mapping[str, int]) -> None:
+        if not loop.sweep:
+            add_maps(region, self._levels(loop.ranges), loop.tasklets, self.declarations)
+            return
+        # The sweep goes outside, so that each vector lane has a column and a carry of its own.
+        columns = dict(loop.ranges)
+        start, stop = columns.pop(loop.sweep.counter)
+        lanes = {
+            old: self._spread(old, columns, group, sizes)
+            for old in loop.sweep.start.outputs.values()
+            if columns
+        }
+
+        def in_lanes(tasklet: Tasklet) -> list[Tasklet]:
+            inputs, outputs = ({c: lanes.get(e, e) for c, e in p.items()} for p in tasklet[1:3])
+            return [tasklet._replace(inputs=inputs, outputs=outputs)]
+
+        if loop.sweep.start.outputs:
+            add_maps(region, self._levels(columns), in_lanes(loop.sweep.start), self.declarations)
+        sweep = add_sweep(region, loop.sweep, start, stop)
+        add_maps(sweep, self._levels(columns), in_lanes(loop.tasklets[0]), self.declarations)
+
+    def _spread(
+        self, carry: Element, columns: Mapping[str, Any], group: Group, sizes: Mapping[str, int]
+    ) -> Element:
+        """An array of registers that holds a carry for each column of the tile."""
+        order = self.loop_order(columns)
+        sides = [
+            (min(h[c][0] for h in group.halos), max(h[c][1] for h in group.halos)) for c in order
+        ]
+        self.arrays[carry.array] = dace.data.Array(
+            self.arrays[carry.array].dtype,
+            shape=[
+                sizes[c] + beyond - before for c, (before, beyond) in zip(order, sides, strict=True)
+            ],
+            offset=[
+                -self.tile_start(c) - before for c, (before, _) in zip(order, sides, strict=True)
+            ],
+            storage=dace.StorageType.Register,
+        )
+        return Element(carry.array, tuple(Subscript(counter, 0) for counter in order))
+
+
+def _even(extent: int, limit: int, multiple: int) -> int:
+    """A size of about `limit` at most that cuts `extent` into equal parts."""
+    parts = -(-extent // limit)
+    return -(-extent // (parts * multiple)) * multiple
