@@ -1,0 +1,1 @@
+"""Building programs, keeping them, and calling them. Only a build imports DaCe."""

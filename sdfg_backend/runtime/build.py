@@ -1,0 +1,97 @@
+"""Find a program's library in the cache, or build it. Finding it imports no DaCe."""
+
+from __future__ import annotations
+
+import hashlib
+import importlib.util
+import os
+import tempfile
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import sdfg_backend
+from sdfg_backend.ir.flat import FlatProgram
+from sdfg_backend.ir.program import Program
+from sdfg_backend.ir.signature import mangle
+from sdfg_backend.runtime import cache as build_cache
+from sdfg_backend.runtime.options import Options
+from sdfg_backend.runtime.stages import stage
+from sdfg_backend.runtime.toolchain import INCLUDE, CpuToolchain, digest
+
+LIBRARY = "program.so"
+_COMPILER = ("ir", "passes", "lowering", "targets", "runtime")
+
+
+def toolchain(options: Options) -> Any:
+    return CpuToolchain(options)
+
+
+@cache
+def _compiler_version() -> str:
+    """Our own sources and DaCe's version, so that no edit to either finds an old library."""
+    package, hashed = Path(sdfg_backend.__file__).parent, hashlib.blake2b()
+    dace = importlib.util.find_spec("dace")
+    assert dace and dace.origin
+    files = [Path(dace.origin).with_name("version.py")]
+    for name in _COMPILER:
+        for folder, subfolders, names in os.walk(package / name):
+            subfolders[:] = sorted(set(subfolders) - {"__pycache__"})
+            files += [Path(folder, name) for name in sorted(names)]
+    for file in files:
+        hashed.update(file.read_bytes())
+    return sdfg_backend.__version__ + hashed.hexdigest()
+
+
+def source_files(program: Program, options: Options) -> dict[str, str]:
+    with stage("importing DaCe"):
+        from sdfg_backend.runtime import pipeline
+    return pipeline.sources(program, options, toolchain(options).machine)
+
+
+def write_sources(files: Mapping[str, str], folder: Path) -> Path:
+    """Lay the files out as DaCe's code expects, and give the folder that they are in."""
+    sources = folder / "src" / "code"
+    sources.mkdir(parents=True)
+    (folder / "include").mkdir()
+    (folder / "include" / "hash.h").touch()
+    for name, text in files.items():
+        (sources / name).write_text(text)
+    return sources
+
+
+class Job:
+    """One program to build with one set of options. It can be sent to another process."""
+
+    def __init__(self, program: FlatProgram, options: Options) -> None:
+        self.flat, self.options, self.toolchain = program, options, toolchain(options)
+        self.key = digest(_compiler_version(), self.toolchain.identity, options, program.structure)
+
+    def is_built(self) -> bool:
+        return build_cache.find(self.key) is not None
+
+    def library(self) -> Path:
+        def build(folder: Path) -> None:
+            sources = write_sources(source_files(self.flat.program(), self.options), folder)
+            with stage("compiler"):
+                self.toolchain.build(sources, folder / LIBRARY)
+
+        return build_cache.obtain(self.key, build) / LIBRARY
+
+
+def install(program: Program, options: Options, folder: Path) -> list[Path]:
+    """Leave a program's library and its C headers in `folder`, each file whole or not at all."""
+    from sdfg_backend.runtime.entry import header
+
+    name = mangle("", program.name)[1:] or "program"
+    files = {
+        f"lib{name}.so": Job(FlatProgram(program), options).library().read_bytes(),
+        f"{name}.h": header(program).encode(),
+        "sdfg_backend.h": (INCLUDE / "sdfg_backend.h").read_bytes(),
+    }
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder) as unfinished:
+        for name, content in files.items():
+            Path(unfinished, name).write_bytes(content)
+        return [Path(unfinished, name).replace(folder / name) for name in files]

@@ -1,0 +1,232 @@
+"""A compiled program, and the way from a Python call to its entry point."""
+
+from __future__ import annotations
+
+import _ctypes
+import ctypes
+import struct
+import threading
+import weakref
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from operator import attrgetter, itemgetter
+from pathlib import Path
+from types import MappingProxyType
+from typing import Any
+
+import numpy as np
+
+from sdfg_backend.ir.program import suggestion
+from sdfg_backend.ir.signature import Leaf
+from sdfg_backend.ir.types import BOOL, TableType, TupleType
+from sdfg_backend.runtime import workspace as scratch
+from sdfg_backend.runtime.arguments import ArgumentError, Field, TableCache
+from sdfg_backend.runtime.build import Job
+from sdfg_backend.runtime.interface import Interface
+from sdfg_backend.targets.layout import LAYOUTS
+
+_OK, _WRONG_TYPE, _OTHER_LAYOUT, _BAD_ACCESS, _SCRATCH_TOO_SMALL, _DEVICE_ERROR = range(6)
+_PREFER_OTHER_LAYOUT, _CHECK_ONLY = 1, 2
+_NO_TABLES: Mapping[str, Any] = MappingProxyType({})
+_packed = attrgetter("sdfg_field")
+_BOOLS = frozenset([bool, np.bool_])
+_tables = TableCache()
+_pinned: dict[Any, ctypes.CDLL] = {}
+
+
+class TableTypeError(ArgumentError):
+    """A neighbour table is not of the type that the program was compiled for."""
+
+
+class DeviceError(RuntimeError):
+    """The GPU reported an error."""
+
+
+def _load(path: Path, toolchain: Any) -> Any:
+    """The library's entry point. The library is unloaded when that is dropped."""
+    library = ctypes.CDLL(str(path))
+    function = ctypes.CFUNCTYPE(
+        ctypes.c_int, ctypes.c_char_p, ctypes.c_char_p, ctypes.POINTER(scratch.Context)
+    )(ctypes.cast(library.sdfg_call, ctypes.c_void_p).value)  # type: ignore[arg-type]
+    # One library stays for good, or the OpenMP runtime would be unloaded under its own threads.
+    if _pinned.setdefault(repr(toolchain.identity), library) is not library:
+        weakref.finalize(function, _ctypes.dlclose, library._handle).atexit = False
+    return function
+
+
+def _picker(leaves: Sequence[Leaf], chosen: Sequence[Leaf]) -> Callable[[Sequence[Any]], Any]:
+    positions = [n for n, leaf in enumerate(leaves) if leaf in chosen]
+    return itemgetter(*positions) if positions[1:] else lambda args: [args[n] for n in positions]
+
+
+class CompiledProgram:
+    """Call it with the program's arguments, and its tables as `offset_provider`.
+
+    It may be called from several threads. It compiles once more if most of a call's data is in
+    the other layout.
+    """
+
+    def __init__(self, job: Job, workspace: scratch.Workspace | None = None) -> None:
+        self.job, self._program = job, job.flat.frame
+        self._interface = interface = Interface(self._program)
+        self._has_tuples = any(isinstance(param.type, TupleType) for param in self._program.params)
+        self._pick_fields = _picker(interface.leaves, interface.fields)
+        self._pick_scalars = _picker(interface.leaves, interface.scalars)
+        self._pick_flags = _picker(
+            interface.leaves, [s for s in interface.scalars if s.type == BOOL]
+        )
+        formats = "".join(np.dtype(leaf.type.name).char for leaf in interface.scalars)
+        self._pack_scalars = struct.Struct(formats).pack
+        self._table_labels = [leaf.label for leaf in interface.tables]
+        self._pool = scratch.POOLS[job.options.target]
+        self._scratch = workspace or self._pool
+        self._lock = threading.Lock()
+        self._layout = job.options.memory_layout
+        self._function = _load(job.library(), job.toolchain)
+        self._functions = {self._layout: self._function}
+
+    def as_field(self, value: Any) -> Field:
+        """How an argument that has not been seen before becomes a field."""
+        return value if isinstance(value, Field) else Field(value)
+
+    def __call__(
+        self, /, *args: Any, offset_provider: Mapping[str, Any] = _NO_TABLES, **named: Any
+    ) -> None:
+        self.run(args, named, offset_provider)
+
+    def scratch_bytes(
+        self, /, *args: Any, offset_provider: Mapping[str, Any] = _NO_TABLES, **named: Any
+    ) -> int:
+        """Check a call without running it, and give the size of the workspace that it needs."""
+        flags = _PREFER_OTHER_LAYOUT | _CHECK_ONLY
+        return scratch.with_padding(self.run(args, named, offset_provider, flags))
+
+    def wait(self) -> None:
+        """Return when the device has finished the calls so far."""
+        self._pool.wait()
+
+    def run(
+        self,
+        args: Sequence[Any],
+        named: dict[str, Any],
+        tables: Mapping[str, Any],
+        flags: int = _PREFER_OTHER_LAYOUT,
+    ) -> int:
+        if named or len(args) != len(self._program.params):
+            args = self._bind(args, named)
+        if self._has_tuples:
+            args = self._flatten(args)
+        try:
+            arrays = (*self._pick_fields(args), *map(tables.__getitem__, self._table_labels))
+            fields = b"".join(map(_packed, arrays))
+        except (AttributeError, KeyError):
+            arrays, fields = self._describe(args, tables)
+        try:
+            scalars = self._pack_scalars(*self._pick_scalars(args))
+            if not _BOOLS.issuperset(map(type, self._pick_flags(args))):
+                raise TypeError
+        except (struct.error, OverflowError, TypeError):
+            scalars = self._pack_scalars(
+                *map(self._checked, self._interface.scalars, self._pick_scalars(args))
+            )
+        context = self._scratch.take()
+        try:
+            context.flags, function = flags, self._function
+            while status := function(fields, scalars, context):
+                function = self._recover(status, function, context, arrays)
+            return context.needed_bytes
+        finally:
+            self._scratch.give_back(context)
+
+    def _recover(
+        self, status: int, function: Any, context: scratch.Context, arrays: Sequence[Any]
+    ) -> Any:
+        """Give the function to call again, or raise."""
+        if status == _SCRATCH_TOO_SMALL:
+            self._scratch.grow(context)
+            return function
+        if status == _OTHER_LAYOUT:
+            with self._lock:
+                other = next(name for name in LAYOUTS if self._functions.get(name) is not function)
+                if other not in self._functions:
+                    job = Job(self.job.flat, replace(self.job.options, layout=other))
+                    self._functions[other] = _load(job.library(), job.toolchain)
+                self._function = self._functions[other]
+                return self._function
+        if status == _WRONG_TYPE:
+            leaf, got = (
+                self._interface.fields[context.culprit],
+                self.as_field(arrays[context.culprit]),
+            )
+            place = "GPU" if self.job.options.target == "cuda" else "host"
+            error = TableTypeError if isinstance(leaf.type, TableType) else ArgumentError
+            raise error(self._about(leaf, f"expected {leaf.type} in {place} memory, got {got}"))
+        raise (ArgumentError if status == _BAD_ACCESS else DeviceError)(
+            context.message.decode(errors="replace")
+        )
+
+    def _about(self, leaf: Leaf, problem: object) -> str:
+        return f"{self._program.name}: '{leaf.label}': {problem}"
+
+    def _bind(self, args: Sequence[Any], named: dict[str, Any]) -> list[Any]:
+        names, program = [param.name for param in self._program.params], self._program.name
+        if len(args) > len(names):
+            raise ArgumentError(f"{program} takes {len(names)} arguments, got {len(args)}")
+        for name in named.keys() - names[len(args) :]:
+            problem = (
+                "given twice" if name in names else f"not a parameter{suggestion(name, names)}"
+            )
+            raise ArgumentError(f"{program}: '{name}' is {problem}")
+        if missing := [name for name in names[len(args) :] if name not in named]:
+            raise ArgumentError(f"{program}: no value for {', '.join(map(repr, missing))}")
+        return [*args, *(named[name] for name in names[len(args) :])]
+
+    def _flatten(self, args: Sequence[Any]) -> list[Any]:
+        flat: list[Any] = []
+
+        def add(label: str, type: Any, value: Any) -> None:
+            if not isinstance(type, TupleType):
+                flat.append(value)
+            elif isinstance(value, tuple | list) and len(value) == len(type.members):
+                for member, part in zip(type.members, value, strict=True):
+                    add(label, member, part)
+            else:
+                raise ArgumentError(f"{self._program.name}: '{label}' must hold a tuple {type}")
+
+        for param, value in zip(self._program.params, args, strict=True):
+            add(param.name, param.type, value)
+        return flat
+
+    def _describe(self, args: Sequence[Any], tables: Mapping[str, Any]) -> tuple[Any, bytes]:
+        for label in self._table_labels:
+            if label not in tables:
+                raise ArgumentError(
+                    f"{self._program.name}: the offset provider lacks the table '{label}'"
+                )
+        arrays = (*self._pick_fields(args), *(tables[label] for label in self._table_labels))
+        parts = []
+        for leaf, array in zip(self._interface.fields, arrays, strict=True):
+            try:
+                is_bare_table = isinstance(leaf.type, TableType) and isinstance(array, np.ndarray)
+                parts.append(
+                    _tables.packed(array) if is_bare_table else self.as_field(array).sdfg_field
+                )
+            except ArgumentError as error:
+                raise ArgumentError(self._about(leaf, error)) from None
+        return arrays, b"".join(parts)
+
+    def _checked(self, leaf: Leaf, value: Any) -> Any:
+        """A scalar that the quick path did not take, converted, or else the reason why not."""
+        array = np.asarray(
+            value if isinstance(value, int | float | np.generic | np.ndarray) else None
+        )
+        kinds = "b" if leaf.type == BOOL else "biuf" if leaf.type.is_float else "biu"
+        if array.shape == () and array.dtype.kind in kinds:
+            with np.errstate(over="ignore"):
+                converted = array.astype(leaf.type.name).item()
+            if leaf.type.is_float or converted == array.item():
+                return converted
+        shown = repr(value) if np.isscalar(value) else f"a {value.__class__.__name__}"
+        raise ArgumentError(
+            self._about(leaf, f"expected a scalar that fits {leaf.type}, got {shown}")
+        )

@@ -1,0 +1,119 @@
+// What every CPU program is linked with. It is compiled once for each compiler and its flags.
+#include <omp.h>
+
+#include <cmath>
+
+#include "entry.cpp"
+#include "vector_math.h"
+
+namespace sb::device {
+namespace {
+
+constexpr double WORTH_THREADS = 1 << 14;  // elements; waking threads takes about a microsecond
+constexpr int64_t RUN = 256;               // keeps the lines that a transposition reads in cache
+thread_local int threads_to_restore;
+
+template <int BYTES>
+void transfer_runs(const Parameter &type, const sdfg_field &to, const sdfg_field &from, const sdfg_field &points) {
+  const int inner = type.rank ? type.order[type.rank - 1] : 0;
+  const int64_t length = type.rank ? points.size[inner] : 1, runs = (length + RUN - 1) / RUN;
+  int64_t rows = 1;
+  for (int n = 0; n < type.rank - 1; n++) rows *= points.size[type.order[n]];
+#pragma omp parallel for
+  for (int64_t task = 0; task < runs * rows; task++) {
+    int64_t rest = task % rows, target = 0, source = 0;
+    bool is_inside = true;
+    for (int n = type.rank - 2; n >= 0; n--) {
+      const int axis = type.order[n];
+      const int64_t index = points.start[axis] + rest % points.size[axis], within = index - from.start[axis];
+      rest /= points.size[axis];
+      is_inside &= within >= 0 && within < from.size[axis];
+      target += (index - to.start[axis]) * to.stride[axis], source += within * from.stride[axis];
+    }
+    const int64_t first = points.start[inner] + task / rows * RUN;
+    const int64_t last = std::min(first + RUN, points.start[inner] + length);
+    const int64_t to_start = to.start[inner], from_start = from.start[inner], size = type.rank ? from.size[inner] : 1;
+    const int64_t to_stride = to.stride[inner], from_stride = from.stride[inner];
+    char *const out = static_cast<char *>(to.data);
+    const char *const in = static_cast<char *>(from.data), *const missing = reinterpret_cast<const char *>(&type.missing);
+    for (int64_t index = type.rank ? first : from_start; index < (type.rank ? last : from_start + 1); index++) {
+      const bool exists = is_inside && index >= from_start && index < from_start + size;
+      std::memcpy(out + (target + (type.rank ? index - to_start : 0) * to_stride),
+                  exists ? in + (source + (index - from_start) * from_stride) : missing, BYTES);
+    }
+  }
+}
+
+}  // namespace
+
+int begin(double elements) {
+  const int threads = omp_get_max_threads();
+  threads_to_restore = elements < WORTH_THREADS && threads > 1 ? threads : 0;
+  if (threads_to_restore) omp_set_num_threads(1);
+  return threads_to_restore ? 1 : threads;
+}
+
+const char *end() {
+  if (threads_to_restore) omp_set_num_threads(threads_to_restore);
+  return nullptr;
+}
+
+void transfer(const Parameter &type, const sdfg_field &to, const sdfg_field &from, const sdfg_field &points) {
+  const int bytes = type.item_bytes;
+  (bytes == 8 ? transfer_runs<8> : bytes == 4 ? transfer_runs<4> : bytes == 2 ? transfer_runs<2> : transfer_runs<1>)(
+      type, to, from, points);
+}
+
+const char *on_host(const char *data, int64_t) { return data; }
+void release(const char *) {}
+
+}  // namespace sb::device
+
+#ifdef SB_VECTOR_MATH
+#include <immintrin.h>
+
+namespace {
+
+// Runs `routine`, which takes 32 bytes at a time, on scalars or vectors of any other width.
+template <class Wide, class Routine, class T, class... More> T in_lanes(Routine routine, T first, More... more) {
+  T result;
+  for (size_t at = 0; at < sizeof(T); at += sizeof(Wide)) {
+    const auto widened = [&](T value) {
+      Wide wide;
+      for (size_t to = 0; to < sizeof(Wide); to += sizeof(T))
+        std::memcpy((char *)&wide + to, (char *)&value + at, std::min(sizeof(T), sizeof(Wide)));
+      return wide;
+    };
+    const Wide part = routine(widened(first), widened(more)...);
+    std::memcpy((char *)&result + at, &part, std::min(sizeof(T), sizeof(Wide)));
+  }
+  return result;
+}
+
+}  // namespace
+
+// The names follow the x86-64 vector ABI: instruction set, lanes, and a `v` for each argument.
+#define SB_ONE(Wide, routine, T, name) \
+  extern "C" T name(T a) { return in_lanes<Wide>(routine, a); }
+#define SB_TWO(Wide, routine, T, name) \
+  extern "C" T name(T a, T b) { return in_lanes<Wide>(routine, a, b); }
+#ifdef __AVX512F__
+#define SB_WIDEST(...) __VA_ARGS__
+#else
+#define SB_WIDEST(...)
+#endif
+#define SB_WIDTHS(DEFINE, v, name, T, d, half, lanes, twice, ...)                            \
+  extern "C" __m256##d _ZGVdN##lanes##v##_##name(__VA_ARGS__);                                \
+  DEFINE(__m256##d, _ZGVdN##lanes##v##_##name, T, sb_##name##_scalar)                         \
+  __asm__(".globl sb_" #name "\n.hidden sb_" #name "\n.set sb_" #name ", sb_" #name "_scalar"); \
+  DEFINE(__m256##d, _ZGVdN##lanes##v##_##name, __m128##d, _ZGVbN##half##v##_sb_##name)        \
+  DEFINE(__m256##d, _ZGVdN##lanes##v##_##name, __m256##d, _ZGVcN##lanes##v##_sb_##name)       \
+  DEFINE(__m256##d, _ZGVdN##lanes##v##_##name, __m256##d, _ZGVdN##lanes##v##_sb_##name)       \
+  SB_WIDEST(DEFINE(__m256##d, _ZGVdN##lanes##v##_##name, __m512##d, _ZGVeN##twice##v##_sb_##name))
+#define SB_DEFINE_ONE(name) \
+  SB_WIDTHS(SB_ONE, v, name, double, d, 2, 4, 8, __m256d) SB_WIDTHS(SB_ONE, v, name##f, float, , 4, 8, 16, __m256)
+#define SB_DEFINE_TWO(name)                                            \
+  SB_WIDTHS(SB_TWO, vv, name, double, d, 2, 4, 8, __m256d, __m256d) \
+  SB_WIDTHS(SB_TWO, vv, name##f, float, , 4, 8, 16, __m256, __m256)
+SB_FUNCTIONS(SB_DEFINE_ONE, SB_DEFINE_TWO)
+#endif
