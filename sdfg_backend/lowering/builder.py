@@ -66,16 +66,16 @@ class Builder:
         return name
 
     def _array(
-        self, name: str, type: FieldType, extents: Sequence[Extent], **options: Any
+        self, name: str, type: FieldType, extents: Sequence[Extent], is_temporary: bool
     ) -> Field:
         strides = [symbol(array_symbol(name, "stride", axis)) for axis in range(len(extents))]
-        self.declarations.arrays[name] = dace.data.Array(
-            dace_type(type.dtype),
-            shape=[extent.size for extent in extents] or [1],
-            strides=strides or [1],
-            offset=[-extent.start for extent in extents] or [0],
-            **options,
-        )
+        # The constructor would spend milliseconds asking SymPy whether the size is negative.
+        self.declarations.arrays[name] = array = dace.data.Array(dace_type(type.dtype), [1])
+        if extents:
+            array.shape, array.strides = tuple(extent.size for extent in extents), tuple(strides)
+            array.offset = [-extent.start for extent in extents]
+            array.total_size = prod(array.shape)
+        array.transient, array.may_alias = is_temporary, not is_temporary
         self.fields[name] = Field(name, type, tuple(extents))
         return self.fields[name]
 
@@ -86,7 +86,7 @@ class Builder:
             return list(map(symbol, names))
 
         own("stride")
-        return self._array(name, type, list(map(Extent, own("start"), own("size"))), may_alias=True)
+        return self._array(name, type, list(map(Extent, own("start"), own("size"))), False)
 
     def temporary(self, name: str, type: FieldType, box: Box) -> Field:
         starts, sizes = [], []
@@ -113,9 +113,7 @@ class Builder:
             )
             self.define(stride, array_symbol(name, "stride", axis))
         extents = [Extent(*map(self.bound, pair)) for pair in zip(starts, sizes, strict=True)]
-        return self._array(
-            name, type, extents, transient=True, total_size=prod(e.size for e in extents)
-        )
+        return self._array(name, type, extents, True)
 
     def register(self, type: ScalarType) -> Element:
         name = f"r{len(self.declarations.arrays)}"

@@ -31,7 +31,7 @@ class Shift:
                 position[offset.target] = at._replace(offset=at.offset + amount.value)
             elif at:
                 distance = builder.lower(amount, ctx)
-                base = builder.make("sb::add({0}, int64_t({1}))", INT64, at.base, distance)
+                base = builder.make("sb::add<int64_t>({0}, {1})", INT64, at.base, distance)
                 position[offset.target] = at._replace(base=base, is_unchecked=True)
             iterator = iterator._replace(position=position)
         return iterator
