@@ -60,9 +60,7 @@ def _build_all(programs: dict[str, FlatProgram], chosen: Any, jobs: int) -> list
 )
 @options.target()
 @click.option("--arch", help="The GPU's architecture, such as sm_90.")
-@click.option(
-    "--no-fma", "fma", flag_value=False, default=True, help="No fused multiply-add on the GPU."
-)
+@click.option("--fma/--no-fma", default=True, help="Fused multiply-add on the GPU. On by default.")
 @options.optimize
 @options.layout
 @click.option(

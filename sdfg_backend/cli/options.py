@@ -14,7 +14,7 @@ FILE = click.Path(dir_okay=False, path_type=Path)
 
 program = click.argument("source", metavar="PROGRAM")
 optimize = click.option(
-    "--no-optimize", "optimize", flag_value=False, default=True, help="Do not fuse or tune."
+    "--optimize/--no-optimize", default=True, help="Whether to fuse and tune. On by default."
 )
 layout = click.option(
     "--layout",

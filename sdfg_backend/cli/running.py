@@ -24,6 +24,8 @@ def run(input: Path, output: Path, optimize: bool, **source: Any) -> None:
     from sdfg_backend.cli.arrays import read_arguments, write_fields
     from sdfg_backend.runtime.named import outputs
 
+    if output.exists() and output.samefile(input):
+        raise Failure(f"{output}: the results would replace the arguments; name another file")
     program = read_program(**source)
     arguments = read_arguments(input, program)
     arguments.call(program, sdfg_backend.compile(program, optimize=optimize))

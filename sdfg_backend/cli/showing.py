@@ -32,7 +32,7 @@ def _stage(program: Program, emit: str, target: Any, optimize: bool, layout: Any
         from dace import serialize
 
         sdfg = sdfg_backend.lower(program, target=target, optimize=optimize, layout=layout)
-        return serialize.dumps(sdfg.to_json())
+        return serialize.dumps(sdfg.to_json(), readable=True)
     if emit == "code":
         from sdfg_backend.runtime.build import source_files
         from sdfg_backend.runtime.options import Options

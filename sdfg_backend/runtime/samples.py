@@ -85,7 +85,7 @@ class _Sampler:
                 continue
             value: Any = random_values(self.rng, np.dtype(type.name), ())
             if type.is_integer and (place := places[name]):
-                ends = [share for share in place if share != 0.5] or [0.5]
+                ends = [share for share in place if share != 0.5] or [self.rng.uniform(0.25, 0.75)]
                 size = min(*map(self.size, place.values()), np.iinfo(type.name).max)
                 value = int(np.mean(ends) * (size - 2)) + self.rng.integers(3)
             values[name] = scalars.constant(value, type)

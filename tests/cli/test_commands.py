@@ -127,6 +127,7 @@ def test_run_refuses_bad_arguments_and_keeps_the_old_result(changes, message):
         ("export json:dumps --static n", "--static n: expected a name and a value"),
         ("export json:dumps --static n=1 --static n=2", "'n' twice"),
         ("run slope.json -i slope.json -o result", "slope.json: not a complete .npz file"),
+        ("run slope.json -i in.npz -o ./in.npz", "would replace the arguments"),
         ("verify slope.json -i in.npz --seed 1", "cannot be used with --input"),
         ("diff slope.json slope.json", "slope.json: not an SDFG"),
         ("diff absent.sdfg slope.json", "absent.sdfg: No such file or directory"),
@@ -161,6 +162,17 @@ def test_lower_prints_the_gtir_after_each_pass(stage):
 def test_lower_prints_code_for_either_target():
     assert "__global__" not in command("lower slope.json --emit code")
     assert "__global__" in command("lower slope.json --emit code --target cuda")
+
+
+def test_no_optimize_reaches_the_compiler():
+    command("lower slope.json --target cpu -o tuned.sdfg")
+    command("lower slope.json --target cpu --no-optimize -o plain.sdfg")
+    command("diff tuned.sdfg plain.sdfg", 1)
+
+
+def test_a_missing_compiler_is_reported(monkeypatch):
+    monkeypatch.setenv("CXX", "./absent")
+    assert refusal(RUN).startswith("cannot run the compiler './absent'")
 
 
 def test_diff_exits_with_1_and_says_what_differs():

@@ -76,4 +76,5 @@ def test_the_page_names_every_option():
     for name, command in main.commands.items():
         assert f"\n## {name}\n" in page
         for param in command.params:
-            assert param.param_type_name == "argument" or any(flag in page for flag in param.opts)
+            flags = param.secondary_opts or param.opts
+            assert param.param_type_name == "argument" or any(flag in page for flag in flags)

@@ -183,6 +183,7 @@ BROKEN = [
     (" 0,", f" {'[' * 100_000},", 14, "nested more than 200 deep"),
     (" 0,", f" {'[],' * 500_000}", 14, "limit of 500,000 arrays"),
     (" 0,", f"{' ' * 2**24} 0,", 1, "limit of 16 MiB"),
+    ('"body"', '"functions": {"f": 1}, "body"', 11, 'a function must be a ["lambda"'),
     ('"body"', '"parts": {"p": 1}, "body"', 11, "'p' is never used"),
     (
         '"body"',

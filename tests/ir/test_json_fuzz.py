@@ -5,11 +5,13 @@ import json
 import os
 import random
 import re
+from contextlib import suppress
 from importlib import resources
 
 import pytest
 from jsonschema import Draft202012Validator
 
+from sdfg_backend import passes
 from sdfg_backend.ir.errors import LoweringError
 from sdfg_backend.ir.json_format import dumps, loads
 from tests.support import manual
@@ -40,7 +42,7 @@ ODD_VALUES = [None, True, -1, 2**64, 1.5, 1e300, "", "x", "let", "lambda", "@", 
 ODD_VALUES += [[], [[]], ["@"], {}, {"part": "x"}, {"int8": 128}, {"axis": 1}, {"bool": 0}]
 BEYOND_A_SCHEMA = re.compile(
     r"unknown (name|builtin|dimension|part)|twice|never used|a line alone|does not fit in int64"
-    r"|(local|vertical) dimension|a value for each"
+    r"|(local|vertical) dimension|a value for each|a function must be"
 )
 
 samples = pytest.mark.parametrize("name", SAMPLES)
@@ -95,6 +97,9 @@ def refusal(text):
         assert re.fullmatch(r"<string>:[1-9]\d*: .{10,200}", str(error))
         return error.message
     assert loads(dumps(program)) == program
+    # It is probably ill-typed, and the passes too may raise nothing else.
+    with suppress(LoweringError):
+        passes.apply(program)
     return None
 
 

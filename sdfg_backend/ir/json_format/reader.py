@@ -65,7 +65,7 @@ class Reader:
                 Temporary(t["name"], self._root(t, "domain"), declared.element_type(t, "dtype"))
                 for t in temporaries
             ),
-            functions={name: self._root(functions, name) for name in sorted(functions)},
+            functions={name: self._function(functions, name) for name in sorted(functions)},
             body=run(self._block(top, "body", _UNSTATED)),
             tables=declared.tables,
             column_axis=declared.dimension(top, "column_axis") if "column_axis" in top else None,
@@ -138,6 +138,11 @@ class Reader:
 
     def _root(self, holder: Any, key: Any) -> Expr:
         return run(self._expr(holder, key, _UNSTATED))
+
+    def _function(self, holder: Any, key: Any) -> Lambda:
+        if not isinstance(function := self._root(holder, key), Lambda):
+            raise self.doc.error(holder, key, 'a function must be a ["lambda", [names], body]')
+        return function
 
     def _expr(self, holder: Any, key: Any, at: Any) -> Task[Expr]:
         value = holder[key]
