@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from sdfg_backend.ir.program import Access, Program, SetAt, Step, statements
 from sdfg_backend.ir.signature import leaves
 from sdfg_backend.ir.types import HORIZONTAL, LOCAL, Dimension, FieldType, TableType
 from sdfg_backend.ir.walk import postorder
-from sdfg_backend.passes import scalars
+from sdfg_backend.passes import bounds, scalars
 from sdfg_backend.runtime.arguments import ArgumentError
 from sdfg_backend.runtime.named import Block, NamedArguments
 
@@ -50,6 +50,14 @@ def measured_fields(program: Program) -> set[str]:
     return {leaf.label for leaf in leaves(program) if leaf.name in asked}
 
 
+class _Use(NamedTuple):
+    """A scalar in a bound. `n` as a domain's bound says more about it than `n - 1`, or a cut."""
+
+    doubt: int
+    share: float  # of the way along the dimension
+    dim: Dimension
+
+
 class _Sampler:
     """Every dimension has a size, and every field and table covers at least 0 to that size."""
 
@@ -72,22 +80,26 @@ class _Sampler:
 
     def _scalars(self) -> dict[str, Literal]:
         """One that starts a domain is low, one that stops it is high, and a cut is in between."""
-        places: dict[str, dict[float, Dimension]] = defaultdict(dict)
+        uses: dict[str, list[_Use]] = defaultdict(list)
         for node in _nodes(passes.apply(self.program, until="normalize")):
             if is_call(node, "named_range", "less") and isinstance(node.args[0], Axis):
-                shares = (0.5,) if node.name == "less" else (0.0, 1.0)
+                shares = [self.rng.uniform(0.25, 0.75)] if node.name == "less" else [0, 1]
                 for share, bound in zip(shares, node.args[1:], strict=True):
-                    for ref in (part for part in postorder([bound]) if isinstance(part, Ref)):
-                        places[ref.name][share] = node.args[0].dim
+                    term, offset = bounds.split(bound)
+                    use = _Use(2 if node.name == "less" else offset != 0, share, node.args[0].dim)
+                    for part in postorder([term] if term else []):
+                        if isinstance(part, Ref):
+                            uses[part.name].append(use)
         values = {}
         for _, name, type in self.leaves:
             if isinstance(type, FieldType):
                 continue
             value: Any = random_values(self.rng, np.dtype(type.name), ())
-            if type.is_integer and (place := places[name]):
-                ends = [share for share in place if share != 0.5] or [self.rng.uniform(0.25, 0.75)]
-                size = min(*map(self.size, place.values()), np.iinfo(type.name).max)
-                value = int(np.mean(ends) * (size - 2)) + self.rng.integers(3)
+            if type.is_integer and uses[name]:
+                best = min(uses[name])
+                shares = list({use.share for use in uses[name] if use.doubt == best.doubt})
+                size = min(self.size(best.dim), np.iinfo(type.name).max)
+                value = int(np.mean(shares) * (size - 2)) + self.rng.integers(3)
             values[name] = scalars.constant(value, type)
         return values
 

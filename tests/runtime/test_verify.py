@@ -90,6 +90,13 @@ def test_random_bounds_give_each_region_some_points(seed):
     assert np.isfinite(changed).sum() == stop - start
 
 
+def test_statements_on_the_first_and_last_level_leave_the_range_wide():
+    ranges = [("top", g.op.plus("top", 1)), ("top", "end"), (g.op.minus("end", 1), "end")]
+    statements = [g.assign("out", 0.0, {K: bounds}) for bounds in ranges]
+    _, changed = evaluated(g.program(*statements, out=g.field(K), top=g.INT32, end=g.INT32))
+    assert changed.size >= 8
+
+
 def test_random_tables_cover_each_hop_and_skip_some_neighbours():
     tables = g.table("E2C", g.Edge, g.Cell, 2, skip_value=-1) | g.table("C2V", g.Cell, g.Vertex, 3)
     value = g.neighbor_sum(g.gather("E2C", g.shifted("a", "C2V", 2)))
