@@ -33,7 +33,7 @@ class Lowered:
     sdfg: dace.SDFG
     program: Program
     declarations: Declarations
-    definitions: Mapping[str, Expr]  # of the symbols that follow from the arguments
+    definitions: dict[str, Expr]  # of the symbols that follow from the arguments
     fields: Mapping[str, Field]
     dims: Mapping[str, Dimension]  # of the loop counters
     arguments: frozenset[str]

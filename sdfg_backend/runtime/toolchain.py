@@ -79,12 +79,14 @@ class CpuToolchain:
         # Whoever names a processor builds for another machine, so nothing of this one may count.
         named = [flag for flag in user if flag.startswith(("-march=", "-mcpu="))]
         is_native = not named or named[-1].endswith("=native")
-        native = "-march=native" if platform.machine() == "x86_64" else "-mcpu=native"
+        # Virtual machines report older cores than they have, and that tuning halves the vectors.
+        x86 = ["-march=native", "-mtune=generic", "-mprefer-vector-width=256"]
+        native = x86 if platform.machine() == "x86_64" else ["-mcpu=native"]
         self.machine = machine.detect() if is_native else machine.Machine()
         self.flags = [
             *("-std=c++17", "-O2", "-ftree-vectorize", "-fopenmp", "-fPIC", "-fno-exceptions"),
             "-fvisibility=hidden",
-            *([] if named else [native]),
+            *([] if named else native),
             *(() if "clang" in version else _GCC_ONLY),
             *user,
             *_EXACT,

@@ -13,6 +13,8 @@ from sdfg_backend.lowering.code import Tasklet
 from sdfg_backend.lowering.loops import Level, Loop, add_maps, add_sweep
 from sdfg_backend.lowering.program_visitor import Lowered
 from sdfg_backend.lowering.values import Element, Subscript
+from sdfg_backend.lowering.symbols import symbol
+from sdfg_backend.passes import bounds
 from sdfg_backend.passes.cost import CostModel
 from sdfg_backend.targets.codegen import VECTOR_LABEL
 from sdfg_backend.targets.groups import Group
@@ -104,6 +106,7 @@ class Schedule(TileSchedule):
     def _turn_for_scans(self, group: Group) -> None:
         """Lay a tile's array out across columns if it is mostly scans that use it."""
         votes: Counter[str] = Counter()
+        swept = {e.array for loop in group.loops if loop.sweep for e in (*loop.reads(), *loop.writes())}
         for loop in group.loops:
             for element in {*loop.reads(), *loop.writes()}:
                 votes[element.array] += 1 if loop.sweep else -1
@@ -111,6 +114,16 @@ class Schedule(TileSchedule):
             axes = list(range(len(self.arrays[name].shape)))
             if votes[name] > 0 and self.layout == C:
                 self.pack(name, axes[-1:] + axes[:-1])
+            elif name in swept:
+                self.restride(name, [self._hidden(stride) for stride in self.arrays[name].strides])
+
+    def _hidden(self, stride: Any) -> Any:
+        """GCC vectorises accesses with a stride that it does not know, but not with a long one."""
+        if not stride.is_Integer or stride == 1:
+            return stride
+        self.lowered.definitions[name := f"stride{stride}"] = bounds.number(int(stride))
+        self.declarations.symbols[name] = dace.int64
+        return symbol(name)
 
     def _levels(self, ranges: Mapping[str, Any]) -> list[Level]:
         order, sequential = self.loop_order(ranges), dace.ScheduleType.Sequential
