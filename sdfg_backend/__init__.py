@@ -12,6 +12,7 @@ _HOMES = {
     "ArgumentError": "runtime.arguments",
     "BuildError": "runtime.toolchain",
     "CompiledProgram": "runtime.compiled",
+    "DeviceError": "runtime.gpu",
     "Field": "runtime.arguments",
     "LoweringError": "ir.errors",
     "Workspace": "runtime.workspace",

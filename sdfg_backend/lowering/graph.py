@@ -38,7 +38,7 @@ def _mentioned(block: Any) -> Iterator[str]:
             block.init_statement.as_string + " " + block.loop_condition.as_string
         )
     elif isinstance(block, ConditionalBlock):
-        yield from (condition.as_string for condition, _ in block.branches if condition)
+        yield from IDENTIFIER.findall(" ".join(c.as_string for c, _ in block.branches if c))
     elif isinstance(block, dace.SDFGState):
         names: set[str] = set()
         for edge in block.edges():

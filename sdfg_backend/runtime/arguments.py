@@ -22,6 +22,10 @@ class ArgumentError(ValueError):
     """A call that does not fit its program. Nothing has been written."""
 
 
+def is_array(value: Any) -> bool:
+    return isinstance(value, np.ndarray) or hasattr(value, "__cuda_array_interface__")
+
+
 class Field:
     """An array whose indices begin at `start`, one number for each dimension.
 
@@ -34,9 +38,9 @@ class Field:
         start: Sequence[int] | None = None,
         type: FieldType | TableType | None = None,
     ) -> None:
-        is_on_gpu = not isinstance(array, np.ndarray) and hasattr(array, "__cuda_array_interface__")
-        if not is_on_gpu and not isinstance(array, np.ndarray):
+        if not is_array(array):
             raise ArgumentError(f"expected an array, got {array.__class__.__name__}")
+        is_on_gpu = not isinstance(array, np.ndarray)
         facts = array.__cuda_array_interface__ if is_on_gpu else array.__array_interface__
         self.array, self.type, self.target = array, type, "cuda" if is_on_gpu else "cpu"
         self.dtype, self.shape = np.dtype(facts["typestr"]), tuple(facts["shape"])
@@ -77,7 +81,8 @@ class TableCache:
         self._known: dict[int, tuple[Any, Any, bytes]] = {}
 
     def packed(self, array: Any) -> bytes:
-        key, form = id(array), (array.shape, array.strides, array.dtype)
+        key, on_gpu = id(array), getattr(array, "__cuda_array_interface__", None)
+        form = on_gpu or (array.shape, array.strides, array.dtype)
         known = self._known.get(key)
         if not known or known[0]() is not array or known[1] != form:
             reference = weakref.ref(array, lambda _: self._known.pop(key, None))

@@ -16,6 +16,7 @@ from sdfg_backend.ir.flat import FlatProgram
 from sdfg_backend.ir.program import Program
 from sdfg_backend.ir.signature import mangle
 from sdfg_backend.runtime import cache as build_cache
+from sdfg_backend.runtime.cuda_toolchain import CudaToolchain
 from sdfg_backend.runtime.options import Options
 from sdfg_backend.runtime.stages import stage
 from sdfg_backend.runtime.toolchain import INCLUDE, CpuToolchain, digest
@@ -25,7 +26,7 @@ _COMPILER = ("ir", "passes", "lowering", "targets", "runtime")
 
 
 def toolchain(options: Options) -> Any:
-    return CpuToolchain(options)
+    return (CudaToolchain if options.target == "cuda" else CpuToolchain)(options)
 
 
 @cache

@@ -20,8 +20,9 @@ from sdfg_backend.ir.program import suggestion
 from sdfg_backend.ir.signature import Leaf
 from sdfg_backend.ir.types import BOOL, TableType, TupleType
 from sdfg_backend.runtime import workspace as scratch
-from sdfg_backend.runtime.arguments import ArgumentError, Field, TableCache
+from sdfg_backend.runtime.arguments import ArgumentError, Field, TableCache, is_array
 from sdfg_backend.runtime.build import Job
+from sdfg_backend.runtime.gpu import DeviceError, DevicePool
 from sdfg_backend.runtime.interface import Interface
 from sdfg_backend.targets.layout import LAYOUTS
 
@@ -30,16 +31,13 @@ _PREFER_OTHER_LAYOUT, _CHECK_ONLY = 1, 2
 _NO_TABLES: Mapping[str, Any] = MappingProxyType({})
 _packed = attrgetter("sdfg_field")
 _BOOLS = frozenset([bool, np.bool_])
+_POOLS = {"cpu": scratch.Pool(), "cuda": DevicePool()}
 _tables = TableCache()
 _pinned: dict[Any, ctypes.CDLL] = {}
 
 
 class TableTypeError(ArgumentError):
     """A neighbour table is not of the type that the program was compiled for."""
-
-
-class DeviceError(RuntimeError):
-    """The GPU reported an error."""
 
 
 def _load(path: Path, toolchain: Any) -> Any:
@@ -78,7 +76,7 @@ class CompiledProgram:
         formats = "".join(np.dtype(leaf.type.name).char for leaf in interface.scalars)
         self._pack_scalars = struct.Struct(formats).pack
         self._table_labels = [leaf.label for leaf in interface.tables]
-        self._pool = scratch.POOLS[job.options.target]
+        self._pool = _POOLS[job.options.target]
         self._scratch = workspace or self._pool
         self._lock = threading.Lock()
         self._layout = job.options.memory_layout
@@ -207,7 +205,7 @@ class CompiledProgram:
         parts = []
         for leaf, array in zip(self._interface.fields, arrays, strict=True):
             try:
-                is_bare_table = isinstance(leaf.type, TableType) and isinstance(array, np.ndarray)
+                is_bare_table = isinstance(leaf.type, TableType) and is_array(array)
                 parts.append(
                     _tables.packed(array) if is_bare_table else self.as_field(array).sdfg_field
                 )

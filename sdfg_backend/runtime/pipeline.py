@@ -14,11 +14,11 @@ from sdfg_backend.lowering.program_visitor import Lowered
 from sdfg_backend.runtime.entry import Entry
 from sdfg_backend.runtime.options import Options
 from sdfg_backend.runtime.stages import stage
-from sdfg_backend.targets import codegen, cpu
+from sdfg_backend.targets import codegen, cpu, cuda
 from sdfg_backend.targets.machine import Machine
 from sdfg_backend.targets.scratch import place_scratch
 
-_TARGETS = {"cpu": cpu}
+_TARGETS = {"cpu": cpu, "cuda": cuda}
 
 
 class Scheduled(NamedTuple):

@@ -89,6 +89,3 @@ class Workspace:
         raise ArgumentError(
             f"the workspace is too small: {context.message.decode(errors='replace')}"
         )
-
-
-POOLS = {"cpu": Pool()}

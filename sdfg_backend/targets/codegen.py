@@ -24,6 +24,8 @@ _SETTINGS = {
     ("compiler", "unique_functions"): "none",
     ("compiler", "lineinfo"): "none",
     ("compiler", "cpu", "explicit_copy"): False,
+    ("compiler", "cuda", "backend"): "cuda",
+    ("compiler", "cuda", "max_concurrent_streams"): -1,  # the default stream, never waited for
     ("optimizer", "detect_control_flow"): False,
 }
 _one_at_a_time = threading.RLock()

@@ -39,6 +39,7 @@ class TileSchedule(pass_pipeline.Pass):
     """
 
     max_halo = 8
+    grouper_type = Grouper
 
     def __init__(self, lowered: Lowered, layout: str, fuse: bool) -> None:
         self.lowered, self.layout, self.fuse = lowered, layout, fuse
@@ -69,7 +70,7 @@ class TileSchedule(pass_pipeline.Pass):
                 strides[axis] = sympy.Integer(1)
                 self.restride(name, strides)
         temporaries = lowered.fields.keys() - lowered.arguments
-        self.grouper = Grouper(flow.loops(), temporaries, self.max_halo)
+        self.grouper = self.grouper_type(flow.loops(), temporaries, self.max_halo)
 
         def draw_run(region: Any, loops: Sequence[Loop]) -> None:
             for run in [loops] if self.fuse else [[loop] for loop in loops]:

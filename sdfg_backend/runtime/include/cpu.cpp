@@ -66,6 +66,8 @@ void transfer(const Parameter &type, const sdfg_field &to, const sdfg_field &fro
 
 const char *on_host(const char *data, int64_t) { return data; }
 void release(const char *) {}
+const char *take_error() { return nullptr; }
+int first_elsewhere(const sdfg_field *, int) { return -1; }
 
 }  // namespace sb::device
 

@@ -189,8 +189,18 @@ int call(const Program &program, const sdfg_field *passed, const void *scalars, 
     }
     spans[n] = span(passed[n], type.rank, type.item_bytes);
   }
+  if (const int n = device::first_elsewhere(passed, program.passed_count); n >= 0) {
+    std::snprintf(context->message, sizeof context->message, "%s: '%s' is on another GPU than the current one",
+                  program.name, program.parameters[n].label);
+    return context->culprit = n, SDFG_BAD_ACCESS;
+  }
+  const auto device_error = [&](const char *error) {
+    std::snprintf(context->message, sizeof context->message, "%s: %s", program.name, error);
+    return SDFG_DEVICE_ERROR;
+  };
   SB_LOCAL(int64_t, values, program.value_count);
   program.prepare(fields, scalars, values);
+  if (const char *error = device::take_error()) return device_error(error);
   const Call call(program, fields, values, *context);
 
   bool is_refused = false;
@@ -254,10 +264,7 @@ int call(const Program &program, const sdfg_field *passed, const void *scalars, 
       call.run_staged(step, staged, memory, frame);
     }
   }
-  if (const char *error = device::end()) {
-    std::snprintf(context->message, sizeof context->message, "%s: %s", program.name, error);
-    return SDFG_DEVICE_ERROR;
-  }
+  if (const char *error = device::end()) return device_error(error);
   return status;
 }
 

@@ -69,8 +69,12 @@ Reach reach(const sdfg_field &table, int item_bytes, bool has_skip, int64_t skip
 namespace device {
 // Begin a call that touches about this many elements. Gives the number of threads with scratch.
 int begin(double elements);
-// Gives the message of an error since `begin`, or null.
+// Gives what `take_error` does.
 const char *end();
+// Gives the message of an error that has not been taken yet, or null.
+const char *take_error();
+// The number of a field that lies on another device than the current one, or -1.
+int first_elsewhere(const sdfg_field *fields, int count);
 // Fill the box `points` of `to` from `from`, and with the missing value outside that.
 void transfer(const Parameter &type, const sdfg_field &to, const sdfg_field &from, const sdfg_field &points);
 // Copy `bytes` of the device's memory to where the host can read them. `release` undoes that.

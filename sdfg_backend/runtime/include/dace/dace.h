@@ -24,5 +24,9 @@ template <class... Rest> DACE_HDFI int64_t Max(int64_t a, int64_t b, Rest... res
   return Max(a > b ? a : b, rest...);
 }
 
+#ifdef SB_CUDA
+#include "cuda.h"
+#else
 #include "vector_math.h"
+#endif
 #endif
