@@ -149,6 +149,13 @@ class Field:
         }
 
 
+def blank(value):
+    """A stand-in for a value that does not matter, which hides no slot of the lists it meets."""
+    if isinstance(value, Slots):
+        return Slots(list(map(blank, value.values)), [np.True_] * len(value.exists))
+    return tuple(map(blank, value)) if isinstance(value, tuple) else np.zeros_like(value)
+
+
 def read(field, points):
     if isinstance(field, tuple):
         return tuple(read(member, points) for member in field)
@@ -160,7 +167,7 @@ def read(field, points):
         field.need(points)
     if field.zeros is None:
         nowhere = Points(dict.fromkeys(points.index, np.int64(0)), np.False_, planning=True)
-        field.zeros = each(np.zeros_like, field.compute(nowhere))
+        field.zeros = blank(field.compute(nowhere))
     return field.zeros
 
 
