@@ -23,7 +23,7 @@ from sdfg_backend.lowering.graph import Declarations, append
 from sdfg_backend.lowering.iterator.visitor import StencilBuilder
 from sdfg_backend.lowering.loops import Loop, MapNest, add_loop
 from sdfg_backend.lowering.registry import Registry
-from sdfg_backend.lowering.symbols import array_symbol, dace_type, symbol
+from sdfg_backend.lowering.symbols import array_symbol, dace_type, symbol, transient_type
 from sdfg_backend.lowering.values import Element, Extent, Field
 from sdfg_backend.passes import bounds, scalars
 from sdfg_backend.passes.boxes import Box
@@ -69,8 +69,9 @@ class Builder:
         self, name: str, type: FieldType, extents: Sequence[Extent], is_temporary: bool
     ) -> Field:
         strides = [symbol(array_symbol(name, "stride", axis)) for axis in range(len(extents))]
+        dtype = (transient_type if is_temporary else dace_type)(type.dtype)
         # The constructor would spend milliseconds asking SymPy whether the size is negative.
-        self.declarations.arrays[name] = array = dace.data.Array(dace_type(type.dtype), [1])
+        self.declarations.arrays[name] = array = dace.data.Array(dtype, [1])
         if extents:
             array.shape, array.strides = tuple(extent.size for extent in extents), tuple(strides)
             array.offset = [-extent.start for extent in extents]
@@ -118,7 +119,7 @@ class Builder:
     def register(self, type: ScalarType) -> Element:
         name = f"r{len(self.declarations.arrays)}"
         self.declarations.arrays[name] = dace.data.Scalar(
-            dace_type(type), transient=True, storage=dace.StorageType.Register
+            transient_type(type), transient=True, storage=dace.StorageType.Register
         )
         return Element(name)
 

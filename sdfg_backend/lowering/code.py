@@ -64,7 +64,12 @@ class Code:
     def select(self, condition: Operand | None, then: Operand, otherwise: Operand) -> Operand:
         if condition is None or then is otherwise:
             return then
-        return self.make("{0} ? {1} : {2}", then.type, condition, then, otherwise)
+        if then.type == BOOL:
+            return self.make("({0} & {1}) | (!{0} & {2})", BOOL, condition, then, otherwise)
+        is_steady = not then.counters | otherwise.counters <= condition.counters
+        is_comparison = condition.args and condition.args[0].type != BOOL
+        test = "sb::holds({0})" if is_steady and not is_comparison else "{0}"
+        return self.make(test + " ? {1} : {2}", then.type, condition, then, otherwise)
 
 
 def statements(
@@ -82,12 +87,17 @@ def statements(
         name = f"{POINTER if is_pointer else 'in'}{len(connectors)}"
         return connectors.setdefault(element, name)
 
+    def loaded(text: str, type: ScalarType) -> str:
+        return f"({text} != 0)" if type == BOOL else text
+
     for operand in postorder(results, lambda operand: () if given(operand) else operand.args):
         if element := given(operand):
-            text[operand] = connector(element, False)
+            text[operand] = loaded(connector(element, False), operand.type)
             continue
         memory = operand.element and connector(operand.element, bool(operand.args))
         text[operand] = operand.template.format(*map(text.get, operand.args), memory=memory)
+        if memory:
+            text[operand] = loaded(text[operand], operand.type)
         if operand.args:
             lines.append(f"const {operand.type.cpp} x{len(lines)} = {text[operand]};")
             text[operand] = f"x{len(lines) - 1}"

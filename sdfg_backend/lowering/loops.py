@@ -121,6 +121,8 @@ class MapNest:
 
     def _connector_type(self, connector: str, element: Element) -> Any:
         dtype = self._declarations.arrays[element.array].dtype
+        if dtype == dace.bool_ and not connector.startswith("out"):
+            dtype = dace.uint8  # GCC does not vectorise a load of a bool
         return dace.pointer(dtype) if connector.startswith(POINTER) else dtype
 
     def _memlet(self, elements: Sequence[Element], inner: Ranges) -> dace.Memlet:

@@ -59,6 +59,14 @@ template <class T> SB_INLINE T floor_divide(T a, T b) {
 template <class T> SB_INLINE T minimum(T a, T b) { return (a < b) | (a != a) ? a : b; }
 template <class T> SB_INLINE T maximum(T a, T b) { return (a > b) | (a != a) ? a : b; }
 
+// GCC cannot vectorise a choice by a bool that is constant in the loop, but it can by a comparison.
+#ifdef __CUDACC__
+constexpr int zero = 0;
+#else
+__attribute__((used)) static int zero;
+#endif
+SB_INLINE bool holds(bool condition) { return int(condition) != zero; }
+
 // A build that has vector versions of these declares them first.
 #ifndef SB_VECTOR_MATH
 using std::cos;

@@ -8,11 +8,16 @@ from typing import Any
 import dace
 import numpy as np
 
-from sdfg_backend.ir.types import ScalarType
+from sdfg_backend.ir.types import BOOL, ScalarType
 
 
 def dace_type(type: ScalarType) -> Any:
     return dace.dtypes.dtype_to_typeclass(np.dtype(type.name).type)
+
+
+def transient_type(type: ScalarType) -> Any:
+    """Booleans are kept wide, or a loop that uses one would need 32 lanes to a vector."""
+    return dace.int32 if type == BOOL else dace_type(type)
 
 
 @lru_cache(maxsize=8192)
