@@ -24,7 +24,6 @@ from sdfg_backend.runtime.workspace import Workspace
 
 # Starting GT4Py's workers takes seconds, which only a process with many builds wins back.
 _BUILDS_BEFORE_WORKERS = 2
-warnings.filterwarnings("ignore", r"Compiling 'sdfg_\w+' in the calling thread")
 
 
 class _Executable(CompiledProgram):
@@ -101,6 +100,9 @@ class _Transforms(gt4py_backend.Transforms):
     def __call__(self, definition: Any) -> _Artifact:
         job = _job(super().__call__(definition), self.options)
         _dispatch.stays_here = job.is_built() or next(_misses, None) is not None
+        if _dispatch.stays_here:
+            # Set here, because a filter that turns warnings into errors may have come since.
+            warnings.filterwarnings("ignore", r"Compiling 'sdfg_\w+' in the calling thread")
         return _Artifact(job)
 
 
@@ -126,8 +128,8 @@ class _Executor:
 class Backend(gt4py_backend.Backend):
     workspace: Workspace | None = None
 
-    def load_artifact(self, artifact: _Artifact) -> _Executable:
-        return artifact.load(self.workspace)
+    def load_artifact(self, artifact: Any) -> Any:
+        return artifact.load(self.workspace) if isinstance(artifact, _Artifact) else artifact.load()
 
 
 def make_backend(

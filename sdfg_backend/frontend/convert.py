@@ -42,6 +42,10 @@ def scalar_type(dtype: Any) -> ScalarType:
 
 
 def table_type(table: Any) -> TableType:
+    if isinstance(table, common.Connectivity) and not common.Domain.is_finite(table.domain):
+        raise LoweringError(
+            f"only neighbour tables in memory are supported, not a {table.__class__.__name__}"
+        )
     type = table.__gt_type__() if hasattr(table, "__gt_type__") else table
     source, local = map(dimension, type.domain)
     skip = None if type.skip_value is None else int(type.skip_value)

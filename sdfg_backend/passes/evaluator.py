@@ -14,7 +14,15 @@ from sdfg_backend.ir.types import BOOL, SCALAR_TYPES, Dimension
 from sdfg_backend.ir.walk import Task
 from sdfg_backend.passes import fields, scalars
 from sdfg_backend.passes.reads import Reads
-from sdfg_backend.passes.values import Builtin, Closure, Scope, Value, describe
+from sdfg_backend.passes.values import (
+    Builtin,
+    Closure,
+    Scope,
+    Value,
+    describe,
+    flattened,
+    is_positional,
+)
 
 MAX_CALLS = 1_000_000
 
@@ -95,9 +103,7 @@ class Evaluator:
                 f"'{expr.name}' is not defined{suggestion(expr.name, scope.visible())}"
             )
         value, stencil = found
-        if stencil not in (None, self.stencil) and not isinstance(
-            value, Closure | Builtin | Literal
-        ):
+        if stencil not in (None, self.stencil) and any(map(is_positional, flattened(value))):
             raise LoweringError(
                 f"a scan or a shifted 'lift' uses '{expr.name}' of the stencil around it;"
                 " pass it as an argument"

@@ -203,10 +203,9 @@ def _on_elements(
         expect(is_list(value), who, "lists", value)
     dims = [value.type.dim for value in lists if value.type.dim]
     tables = sorted({evaluator.program.table_of(dim) for dim in dims})
-    if len(tables) > 1:
+    kinds = {(table.width, table.skip_value) for table in map(evaluator.program.table, tables)}
+    if len(tables) > 1 and (len(kinds) > 1 or kinds.pop()[1] is not None):
         raise LoweringError(f"'{who}' mixes the neighbours of {' and '.join(tables)}")
-    for name in tables:
-        evaluator.program.table(name)
     types = [value.type for value in leading] + [value.type.element for value in lists]
     evaluator.list_depth += 1
     names = [f"x{evaluator.list_depth}_{n}" for n in range(len(types))]

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from sdfg_backend.ir.errors import LoweringError
-from sdfg_backend.ir.nodes import Axis, CartesianOffset, Expr, Lambda, TableOffset
+from sdfg_backend.ir.nodes import Axis, CartesianOffset, Expr, Lambda, Literal, TableOffset
 from sdfg_backend.ir.types import Dimension, FieldType, ListType, ScalarType
 
 Value = Any  # a typed node, a Python tuple of values, or one of the classes below
@@ -110,6 +110,12 @@ def expect(holds: object, who: str, wanted: str, value: Value) -> None:
 
 def is_list(value: Value) -> bool:
     return isinstance(value, Expr) and isinstance(value.type, ListType)
+
+
+def is_positional(value: Value) -> bool:
+    """Whether a value that a stencil has bound may differ from one point to the next."""
+    is_data = isinstance(value, Expr) and isinstance(value.type, ScalarType | ListType)
+    return isinstance(value, ITERATORS) or (is_data and not isinstance(value, Literal))
 
 
 def is_integer(value: Value) -> bool:

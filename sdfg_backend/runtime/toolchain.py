@@ -84,7 +84,8 @@ class CpuToolchain:
         native = x86 if platform.machine() == "x86_64" else ["-mcpu=native"]
         self.machine = machine.detect() if is_native else machine.Machine()
         self.flags = [
-            *("-std=c++17", "-O2", "-ftree-vectorize", "-fopenmp", "-fPIC", "-fno-exceptions"),
+            *(("-O2", "-ftree-vectorize") if options.optimize else ("-O0",)),
+            *("-std=c++17", "-fopenmp", "-fPIC", "-fno-exceptions"),
             "-fvisibility=hidden",
             *([] if named else native),
             *(() if "clang" in version else _GCC_ONLY),
@@ -99,7 +100,7 @@ class CpuToolchain:
 
         def build(folder: Path) -> None:
             compiler = [*self.command, *self.flags, f"-I{INCLUDE}"]
-            run_compiler([*compiler, "-c", INCLUDE / "cpu.cpp", "-o", "support.o"], folder)
+            run_compiler([*compiler, "-O2", "-c", INCLUDE / "cpu.cpp", "-o", "support.o"], folder)
             (folder / "first.h").write_text("#include <dace/dace.h>\n")
             run_compiler([*compiler, "-x", "c++-header", "first.h", "-o", "first.h.gch"], folder)
 

@@ -13,6 +13,10 @@
 #define DACE_HDFI inline __attribute__((always_inline))
 #endif
 
+namespace dace {
+using uint = uint32_t;
+}
+
 extern "C" int omp_get_thread_num() noexcept;
 
 DACE_HDFI int64_t Min(int64_t a) { return a; }
