@@ -22,6 +22,7 @@ class Operation:
     integer_cpp: str | None = None
     is_test: bool = False
     infix: str | None = None
+    trivial: float | None = None  # a first operand for which its vector version does no work
 
 
 def _arithmetic(sign: str, numpy: str, wrapping: str) -> Operation:
@@ -33,8 +34,8 @@ def _binary(operands: str, sign: str, numpy: str, is_test: bool = False) -> Oper
     return Operation(2, operands, f"{{0}} {sign} {{1}}", 1, numpy, is_test=is_test, infix=sign)
 
 
-def _library(name: str, cost: int = 60) -> Operation:
-    return Operation(1, FLOAT, f"{name}({{0}})", cost)
+def _library(name: str) -> Operation:
+    return Operation(1, FLOAT, f"{name}({{0}})", 60)
 
 
 OPERATIONS: dict[str, Operation] = {
@@ -61,7 +62,9 @@ OPERATIONS: dict[str, Operation] = {
         infix="%",
     ),
     "fmod": Operation(2, NUMBER, "std::fmod({0}, {1})", 40, "fmod", "sb::remainder({0}, {1})"),
-    "power": Operation(2, NUMBER, "sb::pow({0}, {1})", 80, None, "sb::integer_power({0}, {1})"),
+    "power": Operation(
+        2, NUMBER, "sb::pow({0}, {1})", 80, None, "sb::integer_power({0}, {1})", trivial=1.0
+    ),
     "minimum": Operation(2, ANY, "sb::minimum({0}, {1})", 2, "minimum"),
     "maximum": Operation(2, ANY, "sb::maximum({0}, {1})", 2, "maximum"),
     "neg": Operation(1, NUMBER, "-{0}", 1, "negative", "sb::negate({0})"),
@@ -83,7 +86,11 @@ OPERATIONS: dict[str, Operation] = {
     "ceil": Operation(1, NUMBER, "std::ceil({0})", 1, "ceil", "{0}"),
     "trunc": Operation(1, NUMBER, "std::trunc({0})", 1, "trunc", "{0}"),
     "sqrt": Operation(1, FLOAT, "std::sqrt({0})", 10, "sqrt"),
-    **{name: _library(f"sb::{name}", 30) for name in ("exp", "log", "sin", "cos")},
+    "log": Operation(1, FLOAT, "sb::log({0})", 30, trivial=1.0),
+    **{
+        name: Operation(1, FLOAT, f"sb::{name}({{0}})", 30, trivial=0.0)
+        for name in ("exp", "sin", "cos")
+    },
     **{name: _library(f"std::{name}") for name in ("tan", "sinh", "cosh", "tanh", "cbrt")},
     **{
         f"arc{name}": _library(f"std::a{name}")

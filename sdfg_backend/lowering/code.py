@@ -21,6 +21,7 @@ class Tasklet(NamedTuple):
 
 
 POINTER = "from"
+AND, CHOICE = "{0} & {1}", " ? {1} : {2}"
 
 
 def literal_text(value: Any, type: ScalarType) -> str:
@@ -58,7 +59,7 @@ class Code:
         """The conjunction of conditions, where None means one that always holds."""
         result = None
         for condition in dict.fromkeys(filter(None, conditions)):
-            result = self.make("{0} & {1}", BOOL, result, condition) if result else condition
+            result = self.make(AND, BOOL, result, condition) if result else condition
         return result
 
     def select(self, condition: Operand | None, then: Operand, otherwise: Operand) -> Operand:
@@ -69,7 +70,7 @@ class Code:
         is_steady = not then.counters | otherwise.counters <= condition.counters
         is_comparison = condition.args and condition.args[0].type != BOOL
         test = "sb::holds({0})" if is_steady and not is_comparison else "{0}"
-        return self.make(test + " ? {1} : {2}", then.type, condition, then, otherwise)
+        return self.make(test + CHOICE, then.type, condition, then, otherwise)
 
 
 def statements(

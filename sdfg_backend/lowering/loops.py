@@ -121,7 +121,7 @@ class MapNest:
 
     def _connector_type(self, connector: str, element: Element) -> Any:
         dtype = self._declarations.arrays[element.array].dtype
-        if dtype == dace.bool_ and not connector.startswith("out"):
+        if dtype == dace.bool_ and connector.startswith("in"):
             dtype = dace.uint8  # GCC does not vectorise a load of a bool
         return dace.pointer(dtype) if connector.startswith(POINTER) else dtype
 

@@ -67,6 +67,15 @@ __attribute__((used)) static int zero;
 #endif
 SB_INLINE bool holds(bool condition) { return int(condition) != zero; }
 
+// The argument of a costly function, which may be exchanged where the result is not used.
+template <class T> SB_INLINE T if_used(bool is_used, T value, T trivial) {
+#ifdef SB_VECTOR_MATH
+  return is_used ? value : trivial;
+#else
+  return value;
+#endif
+}
+
 // A build that has vector versions of these declares them first.
 #ifndef SB_VECTOR_MATH
 using std::cos;

@@ -39,5 +39,5 @@ class AsFieldop:
             for store in stencil.stores(target, stencil.lower(result, inner), inner)
         ]
         ranges = builder.ranges(ctx.box)
-        tasklets = split_tasklets(stores, frozenset(ranges), builder.register)
+        tasklets = split_tasklets(stencil.finished(stores), frozenset(ranges), builder.register)
         builder.add_loop(Loop(ranges, tasklets), ctx)

@@ -53,7 +53,6 @@ class ScanResults:
         kept = [n for n, carry in enumerate(carries) if carry in live]
         ranges = builder.ranges(ctx.box)
         start = single_tasklet([(registers[n], first[n]) for n in kept], frozenset())
-        body = single_tasklet(
-            [*stores, *((registers[n], results[n]) for n in kept)], frozenset(ranges)
-        )
+        stores += [(registers[n], results[n]) for n in kept]
+        body = single_tasklet(stencil.finished(stores), frozenset(ranges))
         builder.add_loop(Loop(ranges, [body], Sweep(counter, forward.value, start)), ctx)

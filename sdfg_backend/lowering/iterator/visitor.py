@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any
 
@@ -13,6 +13,7 @@ from sdfg_backend.ir.walk import postorder
 from sdfg_backend.lowering.code import Code
 from sdfg_backend.lowering.context import StencilContext
 from sdfg_backend.lowering.iterator import STENCIL_TRANSLATORS
+from sdfg_backend.lowering.masking import masked
 from sdfg_backend.lowering.registry import Registry
 from sdfg_backend.lowering.symbols import array_symbol
 from sdfg_backend.lowering.values import (
@@ -171,6 +172,11 @@ class StencilBuilder(Code):
             return Slot(element(number), element(number), exists or None)
 
         return List(cache(slot))
+
+    def finished(self, stores: Sequence[tuple[Element, Operand]]) -> list[tuple[Element, Operand]]:
+        """All that a loop stores, with the work spared that none of it needs."""
+        values = masked(self, [value for _, value in stores])
+        return [(element, value) for (element, _), value in zip(stores, values, strict=True)]
 
     def stores(
         self, target: Field, value: Value, ctx: StencilContext

@@ -77,7 +77,8 @@ int first_elsewhere(const sdfg_field *, int) { return -1; }
 namespace {
 
 // Runs `routine`, which takes 32 bytes at a time, on scalars or vectors of any other width.
-template <class Wide, class Routine, class T, class... More> T in_lanes(Routine routine, T first, More... more) {
+template <class Wide, int TRIVIAL, int RESULT, class Routine, class T, class... More>
+T in_lanes(Routine routine, T first, More... more) {
   T result;
   for (size_t at = 0; at < sizeof(T); at += sizeof(Wide)) {
     const auto widened = [&](T value) {
@@ -86,7 +87,9 @@ template <class Wide, class Routine, class T, class... More> T in_lanes(Routine 
         std::memcpy((char *)&wide + to, (char *)&value + at, std::min(sizeof(T), sizeof(Wide)));
       return wide;
     };
-    const Wide part = routine(widened(first), widened(more)...);
+    const __m256i difference = __m256i(widened(first)) ^ __m256i(Wide{} + TRIVIAL);
+    const bool is_trivial = _mm256_testz_si256(difference, difference);
+    const Wide part = is_trivial ? Wide{} + RESULT : routine(widened(first), widened(more)...);
     std::memcpy((char *)&result + at, &part, std::min(sizeof(T), sizeof(Wide)));
   }
   return result;
@@ -95,27 +98,32 @@ template <class Wide, class Routine, class T, class... More> T in_lanes(Routine 
 }  // namespace
 
 // The names follow the x86-64 vector ABI: instruction set, lanes, and a `v` for each argument.
-#define SB_ONE(Wide, routine, T, name) \
-  extern "C" T name(T a) { return in_lanes<Wide>(routine, a); }
-#define SB_TWO(Wide, routine, T, name) \
-  extern "C" T name(T a, T b) { return in_lanes<Wide>(routine, a, b); }
+#define SB_ONE(T, name, routine, ...) \
+  extern "C" T name(T a) { return in_lanes<__VA_ARGS__>(routine, a); }
+#define SB_TWO(T, name, routine, ...) \
+  extern "C" T name(T a, T b) { return in_lanes<__VA_ARGS__>(routine, a, b); }
 #ifdef __AVX512F__
 #define SB_WIDEST(...) __VA_ARGS__
 #else
 #define SB_WIDEST(...)
 #endif
-#define SB_WIDTHS(DEFINE, v, name, T, d, half, lanes, twice, ...)                            \
-  extern "C" __m256##d _ZGVdN##lanes##v##_##name(__VA_ARGS__);                                \
-  DEFINE(__m256##d, _ZGVdN##lanes##v##_##name, T, sb_##name##_scalar)                         \
+#define SB_WIDTHS(DEFINE, v, name, T, d, half, lanes, twice, ...)                               \
+  DEFINE(T, sb_##name##_scalar, _ZGVdN##lanes##v##_##name, __m256##d, __VA_ARGS__)              \
   __asm__(".globl sb_" #name "\n.hidden sb_" #name "\n.set sb_" #name ", sb_" #name "_scalar"); \
-  DEFINE(__m256##d, _ZGVdN##lanes##v##_##name, __m128##d, _ZGVbN##half##v##_sb_##name)        \
-  DEFINE(__m256##d, _ZGVdN##lanes##v##_##name, __m256##d, _ZGVcN##lanes##v##_sb_##name)       \
-  DEFINE(__m256##d, _ZGVdN##lanes##v##_##name, __m256##d, _ZGVdN##lanes##v##_sb_##name)       \
-  SB_WIDEST(DEFINE(__m256##d, _ZGVdN##lanes##v##_##name, __m512##d, _ZGVeN##twice##v##_sb_##name))
-#define SB_DEFINE_ONE(name) \
-  SB_WIDTHS(SB_ONE, v, name, double, d, 2, 4, 8, __m256d) SB_WIDTHS(SB_ONE, v, name##f, float, , 4, 8, 16, __m256)
-#define SB_DEFINE_TWO(name)                                            \
-  SB_WIDTHS(SB_TWO, vv, name, double, d, 2, 4, 8, __m256d, __m256d) \
-  SB_WIDTHS(SB_TWO, vv, name##f, float, , 4, 8, 16, __m256, __m256)
+  DEFINE(__m128##d, _ZGVbN##half##v##_sb_##name, _ZGVdN##lanes##v##_##name, __m256##d, __VA_ARGS__)  \
+  DEFINE(__m256##d, _ZGVcN##lanes##v##_sb_##name, _ZGVdN##lanes##v##_##name, __m256##d, __VA_ARGS__) \
+  DEFINE(__m256##d, _ZGVdN##lanes##v##_sb_##name, _ZGVdN##lanes##v##_##name, __m256##d, __VA_ARGS__) \
+  SB_WIDEST(DEFINE(__m512##d, _ZGVeN##twice##v##_sb_##name, _ZGVdN##lanes##v##_##name, __m256##d, __VA_ARGS__))
+#define SB_DEFINE(DEFINE, v, name, ...)                       \
+  SB_WIDTHS(DEFINE, v, name, double, d, 2, 4, 8, __VA_ARGS__) \
+  SB_WIDTHS(DEFINE, v, name##f, float, , 4, 8, 16, __VA_ARGS__)
+#define SB_DEFINE_ONE(name, ...)               \
+  extern "C" __m256d _ZGVdN4v_##name(__m256d); \
+  extern "C" __m256 _ZGVdN8v_##name##f(__m256); \
+  SB_DEFINE(SB_ONE, v, name, __VA_ARGS__)
+#define SB_DEFINE_TWO(name, ...)                         \
+  extern "C" __m256d _ZGVdN4vv_##name(__m256d, __m256d); \
+  extern "C" __m256 _ZGVdN8vv_##name##f(__m256, __m256); \
+  SB_DEFINE(SB_TWO, vv, name, __VA_ARGS__)
 SB_FUNCTIONS(SB_DEFINE_ONE, SB_DEFINE_TWO)
 #endif

@@ -1,0 +1,61 @@
+"""Spare the costly functions whose results a choice then throws away.
+
+Both branches of a choice are computed, so that loops vectorise. But a costly function is given a
+trivial argument wherever its result is not used, and returns at once if all lanes are trivial.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from sdfg_backend.ir.builtins import OPERATIONS
+from sdfg_backend.ir.types import BOOL
+from sdfg_backend.ir.walk import postorder
+from sdfg_backend.lowering.code import AND, CHOICE, Code
+from sdfg_backend.lowering.values import Operand
+
+_TRIVIAL = {op.cpp: op.trivial for op in OPERATIONS.values() if op.trivial is not None}
+
+# Conditions, each with the value that it has wherever an operand's result is used.
+Facts = dict[tuple[Operand, bool], None]
+
+
+def _facts(condition: Operand, holds: bool) -> Facts:
+    parts = postorder([condition], lambda c: c.args if holds and c.template == AND else ())
+    return {(part, holds): None for part in parts if not (holds and part.template == AND)}
+
+
+def masked(code: Code, results: Sequence[Operand]) -> list[Operand]:
+    """The same results, computed with trivial arguments where that changes none of them."""
+    operands = list(postorder(results, lambda operand: operand.args))
+    if not any(operand.template in _TRIVIAL for operand in operands):
+        return list(results)
+    needed_if: dict[Operand, Facts] = {result: {} for result in results}
+    for user in reversed(operands):
+        for position, arg in enumerate(user.args):
+            facts = needed_if[user]
+            if position and user.template.endswith(CHOICE):
+                facts = facts | _facts(user.args[0], position == 1)
+            needed_if[arg] = {fact: None for fact in needed_if.get(arg, facts) if fact in facts}
+
+    def prerequisites(operand: Operand) -> list[Operand]:
+        # What varies along other loops than the function does would keep it from being hoisted.
+        facts = needed_if[operand] if operand.template in _TRIVIAL else {}
+        needed_if[operand] = {f: None for f in facts if f[0].counters <= operand.counters}
+        return [*operand.args, *(condition for condition, _ in needed_if[operand])]
+
+    new: dict[Operand, Operand] = {}
+    for operand in postorder(results, prerequisites):
+        args = [new[arg] for arg in operand.args]
+        facts = needed_if[operand]
+        if used := code.all_of(
+            new[c] if holds else code.make("!{0}", BOOL, new[c]) for c, holds in facts
+        ):
+            trivial = code.literal(_TRIVIAL[operand.template], operand.type)
+            args[0] = code.make("sb::if_used({0}, {1}, {2})", operand.type, used, args[0], trivial)
+        new[operand] = (
+            code.make(operand.template, operand.type, *args, element=operand.element)
+            if args
+            else operand
+        )
+    return [new[result] for result in results]
