@@ -35,6 +35,7 @@ class Builder:
         self.declarations = Declarations()
         self.definitions: dict[str, Expr] = {}  # of the symbols that follow from the arguments
         self._defined: dict[Expr, str] = {}
+        self.loop_count = 0
         self.counters: dict[Dimension, str] = {}
         self.fields: dict[str, Field] = {}
         self.tables = {
@@ -140,7 +141,8 @@ class Builder:
         }
 
     def add_loop(self, loop: Loop, ctx: Context) -> None:
-        add_loop(ctx.region, loop, self.declarations)
+        add_loop(ctx.region, loop._replace(number=self.loop_count), self.declarations)
+        self.loop_count += 1
 
     def branches(self, condition: str, ctx: Context, count: int = 2) -> list[Context]:
         """The contexts in which the symbol `condition` holds and does not hold."""

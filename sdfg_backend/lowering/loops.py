@@ -33,6 +33,7 @@ class Loop(NamedTuple):
     ranges: Ranges
     tasklets: Sequence[Tasklet]
     sweep: Sweep | None = None
+    number: int = 0  # in the order of lowering, and kept in the label of the loop's state
 
     def reads(self) -> list[Element]:
         return [element for tasklet in self.tasklets for element in tasklet.inputs.values()]
@@ -231,9 +232,13 @@ def _by_array(elements: Sequence[Element]) -> dict[str, list[Element]]:
 
 
 def add_maps(
-    region: Any, levels: Sequence[Level], tasklets: Sequence[Tasklet], declarations: Declarations
+    region: Any,
+    levels: Sequence[Level],
+    tasklets: Sequence[Tasklet],
+    declarations: Declarations,
+    label: str = "loop",
 ) -> None:
-    nest = MapNest(append(region, dace.SDFGState("loop")), levels, declarations)
+    nest = MapNest(append(region, dace.SDFGState(label)), levels, declarations)
     nest.add_tasklets(tasklets)
     nest.close()
 
@@ -250,7 +255,7 @@ def add_sweep(region: Any, sweep: Sweep, start: Any, stop: Any) -> LoopRegion:
 def add_loop(region: Any, loop: Loop, declarations: Declarations) -> None:
     """One map over all points or, for a scan, one over the columns with a loop region inside."""
     if not loop.sweep:
-        add_maps(region, [Level(loop.ranges)], loop.tasklets, declarations)
+        add_maps(region, [Level(loop.ranges)], loop.tasklets, declarations, f"loop{loop.number}")
         return
     columns = dict(loop.ranges)
     vertical = {loop.sweep.counter: columns.pop(loop.sweep.counter)}
@@ -268,6 +273,8 @@ def add_loop(region: Any, loop: Loop, declarations: Declarations) -> None:
         [e for e in used if e not in carries] for used in (loop.reads(), loop.writes())
     )
     nest = MapNest(
-        append(region, dace.SDFGState("scan")), [Level(columns, "columns")], declarations
+        append(region, dace.SDFGState(f"scan{loop.number}")),
+        [Level(columns, "columns")],
+        declarations,
     )
     nest.add_nested(column, reads, writes, vertical)

@@ -37,6 +37,7 @@ class Lowered:
     fields: Mapping[str, Field]
     dims: Mapping[str, Dimension]  # of the loop counters
     arguments: frozenset[str]
+    origins: Sequence[SetAt]  # of the loops, by number
 
 
 def step_switch(number: int) -> str:
@@ -48,6 +49,7 @@ class _ProgramVisitor:
     def __init__(self, program: Program) -> None:
         self.builder = Builder(program, FIELD_TRANSLATORS)
         steps = [stmt for stmt in statements(program.body) if isinstance(stmt, Step)]
+        self.origins: list[SetAt] = []
         self._switches = {id(step): step_switch(n) for n, step in enumerate(steps) if steps[1:]}
 
     def block(self, body: Sequence[Stmt], ctx: Context) -> Task[None]:
@@ -74,6 +76,7 @@ class _ProgramVisitor:
             self.builder.lower(stmt.expr, ctx.into(targets, boxes))
         except LoweringError as error:
             raise error.at(stmt.location or next(iter(stmt.sources), None)) from None
+        self.origins += [stmt] * (self.builder.loop_count - len(self.origins))
 
 
 def lower(program: Program) -> Lowered:
@@ -98,5 +101,12 @@ def lower(program: Program) -> Lowered:
     sdfg.append_global_code(OPERATIONS_HEADER.read_text())
     dims = {counter: dim for dim, counter in builder.counters.items()}
     return Lowered(
-        sdfg, program, builder.declarations, builder.definitions, builder.fields, dims, arguments
+        sdfg,
+        program,
+        builder.declarations,
+        builder.definitions,
+        builder.fields,
+        dims,
+        arguments,
+        visitor.origins,
     )

@@ -24,7 +24,7 @@ _CEILING = 10_000
 class CostModel:
     """What a target tells fusion about itself."""
 
-    cached_store: int = 4  # of a field whose readers are near, so that a tile of it stays in cache
+    cached_store: int = 7  # of a field whose readers are near, so that a tile of it stays in cache
     memory_store: int = 16  # of one that is read through a table, and so goes through memory
     # Whether loops run along columns. A scan then works across the layout, so its inputs are
     # best computed beforehand, and what varies only with height cannot be hoisted.

@@ -15,6 +15,7 @@ from sdfg_backend.passes.cost import CostModel, Costs
 from sdfg_backend.passes.domains import Domains
 from sdfg_backend.passes.reads import HERE, Offset, composed, crosses_table, point_count
 
+_CHEAP = 6  # a few loads and additions, or one division
 _MAX_SPLIT_USES = 3  # a choice with more readers is stored, or each would be cut up again
 _MAX_NESTED_SHIFTS = 12  # the lowering recurses once for each
 
@@ -163,7 +164,7 @@ class Plan:
         if node.type.local or not node.args or not self._own_cost[node]:
             return None
         cost = self._cost[node]
-        if model.along_columns and cost > model.cached_store + 2:
+        if model.along_columns and cost > _CHEAP:
             if box.dims and not horizontal(box) and any(horizontal(p.box) for p, _ in uses):
                 return "it varies only with height"
             if any(fields.is_scan(p.source) and p.box.dims == box.dims for p, _ in uses):

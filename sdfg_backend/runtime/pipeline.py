@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import dace
@@ -15,6 +15,7 @@ from sdfg_backend.runtime.entry import Entry
 from sdfg_backend.runtime.options import Options
 from sdfg_backend.runtime.stages import stage
 from sdfg_backend.targets import codegen, cpu, cuda
+from sdfg_backend.targets.groups import Group
 from sdfg_backend.targets.machine import Machine
 from sdfg_backend.targets.scratch import place_scratch
 
@@ -24,6 +25,7 @@ _TARGETS = {"cpu": cpu, "cuda": cuda}
 class Scheduled(NamedTuple):
     lowered: Lowered
     hazards: Collection[tuple[str, str]]
+    groups: Sequence[Group]
 
 
 def lower(program: Program, options: Options) -> Lowered:
@@ -39,7 +41,9 @@ def schedule(program: Program, options: Options, machine: Machine) -> Scheduled:
     with stage("schedule"), codegen.settings():
         target = _TARGETS[options.target]
         transformation = target.Schedule(lowered, options.memory_layout, options.optimize, machine)
-        return Scheduled(lowered, transformation.apply_pass(lowered.sdfg, {}))
+        return Scheduled(
+            lowered, transformation.apply_pass(lowered.sdfg, {}), transformation.groups
+        )
 
 
 def standalone_sdfg(program: Program, options: Options, machine: Machine | None) -> dace.SDFG:
@@ -52,9 +56,11 @@ def standalone_sdfg(program: Program, options: Options, machine: Machine | None)
 
 def sources(program: Program, options: Options, machine: Machine) -> dict[str, str]:
     """The files of a library, by name. `entry.cpp` includes the host's code."""
-    lowered, hazards = schedule(program, options, machine)
+    lowered, hazards, _ = schedule(program, options, machine)
     with stage("code generation"), codegen.settings():
         scratch = place_scratch(lowered.sdfg)
+        if options.has_narrow_indices:
+            cuda.narrow_indices(lowered)
         generated = codegen.generate(lowered.sdfg)
         entry = Entry(program, lowered, options, hazards, scratch).source(generated)
     return {**generated.files, "entry.cpp": entry}

@@ -92,6 +92,7 @@ class CpuToolchain:
             *user,
             *_EXACT,
         ]
+        self.vector_remarks = "-Rpass=loop-vectorize" if "clang" in version else "-fopt-info-vec"
         features = machine.cpu_features() if is_native else ""
         self.identity = (version, self.command, self.flags, features, self.machine)
 

@@ -59,8 +59,8 @@ class CpuCode(CPUCodeGen):
         self, sdfg: Any, scope: Any, state_id: int, functions: Any, outer: Any, inner: Any
     ) -> None:
         entry = scope.source_nodes()[0]
-        if self.calling_codegen is self and entry.label == VECTOR_LABEL:
-            outer.write("#pragma omp simd")
+        if self.calling_codegen is self and entry.label.startswith(VECTOR_LABEL):
+            outer.write(f"#pragma omp simd // {entry.label}")
 
     def allocate_array(self, *args: Any, **kwargs: Any) -> None:
         if not place_in_scratch(self._dispatcher, *args):

@@ -12,8 +12,8 @@ import dace
 from sdfg_backend.lowering.code import Tasklet
 from sdfg_backend.lowering.loops import Level, Loop, add_maps, add_sweep
 from sdfg_backend.lowering.program_visitor import Lowered
-from sdfg_backend.lowering.values import Element, Subscript
 from sdfg_backend.lowering.symbols import symbol
+from sdfg_backend.lowering.values import Element, Subscript
 from sdfg_backend.passes import bounds
 from sdfg_backend.passes.cost import CostModel
 from sdfg_backend.targets.codegen import VECTOR_LABEL
@@ -23,13 +23,16 @@ from sdfg_backend.targets.machine import Machine
 from sdfg_backend.targets.tiles import TileSchedule
 
 _ENOUGH_TILES = 128
+_CACHE_SHARE = 2
+_SCAN = (2, 4)
+_MODEL = {}
 # Sizes that are known only at the call are taken to be those of a small model.
 _USUAL_LEVELS, _USUAL_COLUMNS = 80, {1: 2**15, 2: 2**17}
 _PAGE_BYTES = 4096  # prefetchers work within a page, so rows of a tile should be as long
 
 
 def cost_model(layout: str) -> CostModel:
-    return CostModel(along_columns=layout == C)
+    return CostModel(**{"along_columns": layout == C, **_MODEL})
 
 
 class Schedule(TileSchedule):
@@ -74,7 +77,7 @@ class Schedule(TileSchedule):
         full = {e.array for e in elements if len(e.subscripts) >= len(order)}
         point_bytes = max(8, sum(self.arrays[name].dtype.bytes for name in full))
         points = min(
-            self.machine.l2_bytes // 2 // point_bytes,
+            self.machine.l2_bytes // _CACHE_SHARE // point_bytes,
             max(256, prod(extents.values()) // _ENOUGH_TILES),
         )
         points = max(1, points // prod(extents[c] for c in order if c not in group.tiled))
@@ -100,13 +103,17 @@ class Schedule(TileSchedule):
             widest = max(h[counter][1] - h[counter][0] for h in group.halos)
             sizes[counter] = _even(extents[counter], max(1, int(share), 3 * widest), 1)
         if any(loop.sweep for loop in group.loops) and inner != order[-1]:
-            sizes[inner] = max(2 * lanes, min(sizes[inner], 4 * lanes) // lanes * lanes)
+            sizes[inner] = max(
+                _SCAN[0] * lanes, min(sizes[inner], _SCAN[1] * lanes) // lanes * lanes
+            )
         return sizes
 
     def _turn_for_scans(self, group: Group) -> None:
         """Lay a tile's array out across columns if it is mostly scans that use it."""
         votes: Counter[str] = Counter()
-        swept = {e.array for loop in group.loops if loop.sweep for e in (*loop.reads(), *loop.writes())}
+        swept = {
+            e.array for loop in group.loops if loop.sweep for e in (*loop.reads(), *loop.writes())
+        }
         for loop in group.loops:
             for element in {*loop.reads(), *loop.writes()}:
                 votes[element.array] += 1 if loop.sweep else -1
@@ -125,16 +132,22 @@ class Schedule(TileSchedule):
         self.declarations.symbols[name] = dace.int64
         return symbol(name)
 
-    def _levels(self, ranges: Mapping[str, Any]) -> list[Level]:
+    def _levels(self, ranges: Mapping[str, Any], number: object = "") -> list[Level]:
         order, sequential = self.loop_order(ranges), dace.ScheduleType.Sequential
         return [
             Level({counter: ranges[counter] for counter in order[:-1]}, "rows", sequential),
-            Level({counter: ranges[counter] for counter in order[-1:]}, VECTOR_LABEL, sequential),
+            Level(
+                {counter: ranges[counter] for counter in order[-1:]},
+                f"{VECTOR_LABEL}{number}",
+                sequential,
+            ),
         ]
 
     def _draw_loop(self, region: Any, loop: Loop, group: Group, sizes: Mapping[str, int]) -> None:
         if not loop.sweep:
-            add_maps(region, self._levels(loop.ranges), loop.tasklets, self.declarations)
+            add_maps(
+                region, self._levels(loop.ranges, loop.number), loop.tasklets, self.declarations
+            )
             return
         # The sweep goes outside, so that each vector lane has a column and a carry of its own.
         columns = dict(loop.ranges)
@@ -152,7 +165,9 @@ class Schedule(TileSchedule):
         if loop.sweep.start.outputs:
             add_maps(region, self._levels(columns), in_lanes(loop.sweep.start), self.declarations)
         sweep = add_sweep(region, loop.sweep, start, stop)
-        add_maps(sweep, self._levels(columns), in_lanes(loop.tasklets[0]), self.declarations)
+        add_maps(
+            sweep, self._levels(columns, loop.number), in_lanes(loop.tasklets[0]), self.declarations
+        )
 
     def _spread(
         self, carry: Element, columns: Mapping[str, Any], group: Group, sizes: Mapping[str, int]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import Any
@@ -62,9 +63,10 @@ def read_loop(state: Any) -> Loop | None:
         if isinstance(node, dace.nodes.MapEntry)
         for counter, (first, last, _) in zip(node.map.params, node.map.range, strict=True)
     }
-    nested = _nested(state)
+    nested, label = _nested(state), re.match(r"(?:loop|scan)(\d+)", state.label)
+    number = int(label[1]) if label else 0
     if nested is None:
-        return Loop(ranges, _tasklets(state, ranges))
+        return Loop(ranges, _tasklets(state, ranges), None, number)
     *starts, region = nested.nodes()
     if not isinstance(region, LoopRegion):
         return None
@@ -77,7 +79,10 @@ def read_loop(state: Any) -> Loop | None:
     ranges[region.loop_variable] = first, last + 1
     start = _tasklets(starts[0], {})[0] if starts else Tasklet("", {}, {}, frozenset())
     return Loop(
-        ranges, _tasklets(region.nodes()[0], ranges), Sweep(region.loop_variable, forward, start)
+        ranges,
+        _tasklets(region.nodes()[0], ranges),
+        Sweep(region.loop_variable, forward, start),
+        number,
     )
 
 

@@ -46,6 +46,7 @@ class TileSchedule(pass_pipeline.Pass):
         self.declarations, self.arrays = lowered.declarations, lowered.declarations.arrays
         self.horizontal = {c for c, dim in lowered.dims.items() if dim.kind == HORIZONTAL}
         self.hazards: set[tuple[str, str]] = set()
+        self.groups: list[Group] = []
         self._strides: dict[str, Any] = {}
 
     def modifies(self) -> pass_pipeline.Modifies:
@@ -75,6 +76,7 @@ class TileSchedule(pass_pipeline.Pass):
         def draw_run(region: Any, loops: Sequence[Loop]) -> None:
             for run in [loops] if self.fuse else [[loop] for loop in loops]:
                 for group in self.grouper.split(run, self.horizontal):
+                    self.groups.append(group)
                     self.draw(region, group)
 
         flow.redraw(draw_run)
