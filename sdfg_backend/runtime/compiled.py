@@ -27,6 +27,7 @@ from sdfg_backend.runtime.interface import Interface
 from sdfg_backend.targets.layout import LAYOUTS
 
 _OK, _WRONG_TYPE, _OTHER_LAYOUT, _BAD_ACCESS, _SCRATCH_TOO_SMALL, _DEVICE_ERROR = range(6)
+_NEEDS_WIDE_INDICES = 6
 _PREFER_OTHER_LAYOUT, _CHECK_ONLY = 1, 2
 _NO_TABLES: Mapping[str, Any] = MappingProxyType({})
 _packed = attrgetter("sdfg_field")
@@ -79,9 +80,8 @@ class CompiledProgram:
         self._pool = _POOLS[job.options.target]
         self._scratch = workspace or self._pool
         self._lock = threading.Lock()
-        self._layout = job.options.memory_layout
         self._function = _load(job.library(), job.toolchain)
-        self._functions = {self._layout: self._function}
+        self._functions = {job.options: self._function}
 
     def as_field(self, value: Any) -> Field:
         """How an argument that has not been seen before becomes a field."""
@@ -143,11 +143,15 @@ class CompiledProgram:
         if status == _SCRATCH_TOO_SMALL:
             self._scratch.grow(context)
             return function
-        if status == _OTHER_LAYOUT:
+        if status in (_OTHER_LAYOUT, _NEEDS_WIDE_INDICES):
             with self._lock:
-                other = next(name for name in LAYOUTS if self._functions.get(name) is not function)
+                used = next(o for o, known in self._functions.items() if known is function)
+                if status == _OTHER_LAYOUT:
+                    other = replace(used, layout=next(n for n in LAYOUTS if n != used.layout))
+                else:
+                    other = replace(used, wide_indices=True)
                 if other not in self._functions:
-                    job = Job(self.job.flat, replace(self.job.options, layout=other))
+                    job = Job(self.job.flat, other)
                     self._functions[other] = _load(job.library(), job.toolchain)
                 self._function = self._functions[other]
                 return self._function

@@ -252,7 +252,7 @@ static void run(const sdfg_field *fields, const sb::Frame &frame, int only_step)
 #pragma GCC visibility push(default)
 extern "C" int sdfg_call(const sdfg_field *fields, const void *scalars, sdfg_context *context) {{
   static const sb::Program program = {{{_quoted(self._name)}, {", ".join(map(str, counts))},
-      parameters, steps, accesses, hazards, temporaries, prepare, run}};
+      parameters, steps, accesses, hazards, temporaries, prepare, run, {str(self._options.has_narrow_indices).lower()}}};
   return sb::call(program, fields, scalars, context);
 }}
 

@@ -2,39 +2,42 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import product
-from math import prod
 from typing import Any
 
 import dace
 import sympy
-from dace.properties import CodeBlock
-from dace.sdfg.state import ConditionalBlock, ControlFlowRegion, LoopRegion
 
+from sdfg_backend.ir.builtins import FAR
 from sdfg_backend.ir.nodes import Expr, Literal
-from sdfg_backend.lowering.code import Tasklet
+from sdfg_backend.lowering.code import POINTER
 from sdfg_backend.lowering.graph import append
-from sdfg_backend.lowering.loops import Level, Loop, MapNest, add_maps, add_sweep
+from sdfg_backend.lowering.loops import Loop, MapNest
 from sdfg_backend.lowering.program_visitor import OPERATIONS_HEADER, Lowered
-from sdfg_backend.lowering.symbols import dace_type, symbol
+from sdfg_backend.lowering.symbols import array_symbol, dace_type, symbol
 from sdfg_backend.lowering.values import Element
-from sdfg_backend.passes import bounds
+from sdfg_backend.passes import bounds, scalars
 from sdfg_backend.passes.cost import CostModel
 from sdfg_backend.targets import cuda_codegen  # noqa: F401  (registers itself with DaCe)
+from sdfg_backend.targets.cuda_columns import Walk, into_registers, offset, walks
 from sdfg_backend.targets.cuda_grid import Axis, Grid, block_shape
-from sdfg_backend.targets.groups import Group, Grouper, Halo
+from sdfg_backend.targets.cuda_thread import Thread
+from sdfg_backend.targets.groups import Group, Grouper
 from sdfg_backend.targets.machine import Machine
 from sdfg_backend.targets.tiles import TileSchedule
 
 _LEVELS = 4  # for each thread, if they share anything
-_MAX_UNROLLED_LINES = 600
-_MAX_REGISTER_ELEMENTS = 16
+_GATHER = re.compile(rf"\b({POINTER}\d+)\[([^][]*)\]")
 
 
 def cost_model(layout: str) -> CostModel:
     """In the time that it takes to store a value and load it again, a GPU does dozens of sums."""
-    return CostModel(cached_store=32, memory_store=64, along_columns=False)
+    return CostModel(cached_store=64, memory_store=64, along_columns=False)
+
+
+def _overlaps(group: Group, counter: str) -> bool:
+    return any(halo[counter] != (0, 0) for halo in group.halos)
 
 
 class _ColumnGrouper(Grouper):
@@ -42,12 +45,13 @@ class _ColumnGrouper(Grouper):
 
     def group(self, loops: Sequence[Loop], tiled: tuple[str, ...]) -> Group | None:
         group = super().group(loops, tiled)
-        halos = group.halos if group else ()
-        return None if any(sides != (0, 0) for h in halos for sides in h.values()) else group
+        return None if not group or any(_overlaps(group, c) for c in tiled) else group
 
-    def cut(self, loops: Sequence[Loop], tiled: tuple[str, ...]) -> Group | None:
-        """Loops that make a group of whole columns, with their levels shared out too."""
-        return super().group(loops, tiled)
+    def cut(self, group: Group, free: Sequence[str]) -> Group:
+        """A group of whole columns, with all of the `free` counters shared out if they can be."""
+        vertical = {counter for loop in group.loops for counter in loop.ranges} - {*group.tiled}
+        regroup = super().group if len(vertical) == 1 else self.group
+        return regroup(group.loops, tuple(free)) or group
 
 
 class Schedule(TileSchedule):
@@ -57,7 +61,6 @@ class Schedule(TileSchedule):
 
     def __init__(self, lowered: Lowered, layout: str, fuse: bool, machine: Machine) -> None:
         super().__init__(lowered, layout, fuse)
-        self._single: set[str] = set()  # the counters of which a thread has just one value
         self._may_alias: set[str] = set()
         self._defined: dict[Expr, str] = {}
         for name in lowered.fields:
@@ -72,66 +75,109 @@ class Schedule(TileSchedule):
                 descriptor.may_alias = name in self._may_alias
         return hazards
 
-    def tile_start(self, counter: str) -> Any:
-        return symbol(counter) if counter in self._single else super().tile_start(counter)
-
     def draw(self, region: Any, group: Group) -> None:
         swept = {loop.sweep.counter for loop in group.loops if loop.sweep}
         free = self.loop_order({c for loop in group.loops for c in loop.ranges} - swept)
         if set(free) != set(group.tiled):
-            group = self.grouper.cut(group.loops, tuple(free)) or group
-        sizes = self._tile_sizes(group)
-        self._single = {c for c, size in sizes.items() if size == 1 and not _has_halo(group, c)}
-        group = self._keep_in_registers(group, sizes)
-        tile = self.declarations.new_sdfg("thread")
-        for loop, halo in zip(group.loops, group.halos, strict=True):
-            self._draw_loop(tile, self.with_strides(loop), halo, sizes, bool(group.local))
-        self._launch(region, tile, group, self._grid(group, sizes))
+            group = self.grouper.cut(group, free)
+        sizes = self._tile_sizes(group, bool(swept))
+        single = {c for c, size in sizes.items() if size == 1 and not _overlaps(group, c)}
+        starts = {c: symbol(c) if c in single else self.tile_start(c) for c in sizes}
+        column = walks(group, single, self._shared_buffers(group))
+        owners, windows = into_registers(column, group.local, single)
+        for name, array in owners.items():
+            self.arrays[name] = dace.data.Scalar(
+                self.arrays[array].dtype, transient=True, storage=dace.StorageType.Register
+            )
+        thread = Thread(self.declarations, {c: (starts[c], sizes[c]) for c in sizes}, self._range)
+        for walk, own in zip(column, windows, strict=True):
+            walk.loops = list(map(self.with_strides, walk.loops))
+            if walk.counter:
+                thread.add_walk(walk, own)
+            else:
+                inner = self.loop_order(walk.loops[0].ranges.keys() - single)
+                thread.add_nest(walk.loops[0], walk.halos[0], inner)
+        self._launch(region, thread.sdfg, column, self._grid(group, sizes), starts)
 
-    def _tile_sizes(self, group: Group) -> dict[str, int]:
+    def _tile_sizes(self, group: Group, has_scan: bool) -> dict[str, int]:
         sizes = dict.fromkeys(self.loop_order(group.tiled), 1)
         # Along the last counter lie the threads of a warp.
-        levels = next((c for c in list(sizes)[:-1] if c not in self.horizontal), None)
+        levels = [c for c in list(sizes)[:-1] if c not in self.horizontal]
+        is_plain = not has_scan and all(sizes.keys() == loop.ranges.keys() for loop in group.loops)
         reads = (e for loop in group.loops for e in loop.reads() if e.subscripts)
-        if levels and any(_offset(element, levels) != 0 for element in reads):
-            start, stop = self.extent(group, levels)
-            count = int(stop - start) if (stop - start).is_Integer else _LEVELS
-            copies = _MAX_UNROLLED_LINES // _lines(group) if group.local else _LEVELS
-            sizes[levels] = max(1, min(_LEVELS, count, copies))
+        if (
+            levels
+            and is_plain
+            and any(offset(e, levels[0]) != 0 or None in e.subscripts for e in reads)
+        ):
+            start, stop = self._hull(group.loops, levels[0])
+            sizes[levels[0]] = 1 if stop is bounds.add(start, 1) else _LEVELS
         return sizes
 
-    def _keep_in_registers(self, group: Group, sizes: Mapping[str, int]) -> Group:
-        """The group, with only those arrays local of which a thread has a few elements."""
-        written = {e.array: e for loop in group.loops for e in loop.writes()}
-
-        def is_small(name: str) -> bool:
-            axes = zip(written[name].subscripts, self.arrays[name].shape, strict=True)
-            whole = [size for s, size in axes if s and s.counter and s.counter not in sizes]
-            count = sympy.sympify(prod(whole))
-            return bool(count.is_Integer and 0 < count <= _MAX_REGISTER_ELEMENTS)
-
-        local = {name: halo for name, halo in group.local.items() if is_small(name)}
-        group = Group(group.loops, group.tiled, group.halos, local)
-        self.shrink(group, sizes)
-        for name in local:
-            self.arrays[name].storage = dace.StorageType.Register
-        return group
+    def _shared_buffers(self, group: Group) -> set[tuple[str, str]]:
+        """The inputs and outputs that a call lets be one buffer: those alike, and no hazard."""
+        fields, passed = self.lowered.fields, self.lowered.arguments
+        hazards = group.hazards(passed)
+        outputs = passed & {e.array for loop in group.loops for e in loop.writes()}
+        inputs = passed & {e.array for loop in group.loops for e in loop.reads()} - outputs
+        alike = {(a, b) for a in inputs for b in outputs if fields[a].type == fields[b].type}
+        self.hazards |= hazards
+        self._may_alias.update(*(alike - hazards))
+        return alike - hazards
 
     def _grid(self, group: Group, sizes: Mapping[str, int]) -> Grid:
-        axes = [Axis(c, *map(self._bound, self.extent(group, c)), n) for c, n in sizes.items()]
+        leaving = [
+            loop
+            for loop in group.loops
+            if any(e.subscripts and e.array not in group.local for e in loop.writes())
+        ]
+        axes = [Axis(c, *self._hull(leaving or group.loops, c), n) for c, n in sizes.items()]
         reads = [element for loop in group.loops for element in loop.reads()]
-        shifted = [c for c in sizes if c in self.horizontal and any(_offset(e, c) for e in reads)]
+        shifted = [c for c in sizes if c in self.horizontal and any(offset(e, c) for e in reads)]
         sharing = [c for c, size in sizes.items() if size > 1] + shifted
-        return Grid(block_shape(axes, sharing[::-1], _lines(group)), self.horizontal, self._define)
+        lines = sum(t.code.count("\n") + 1 for loop in group.loops for t in loop.tasklets)
+        return Grid(block_shape(axes, sharing[::-1], lines), self.horizontal, self._define)
+
+    def _launch(
+        self, region: Any, sdfg: dace.SDFG, column: Sequence[Walk], grid: Grid, starts: Any
+    ) -> None:
+        def whole(elements: Iterable[Element]) -> list[Element]:
+            ranks = {e.array: len(e.subscripts) for e in elements if e.array in self.lowered.fields}
+            return [Element(array, (None,) * rank) for array, rank in ranks.items()]
+
+        loops = [loop for walk in column for loop in walk.loops]
+        reads = whole(e for loop in loops for e in loop.reads())
+        writes = whole(e for loop in loops for e in loop.writes())
+        definitions = {starts[c].name: start for c, start in grid.tile_starts().items()}
+        nest = MapNest(append(region, dace.SDFGState("kernel")), grid.levels(), self.declarations)
+        nest.add_nested(sdfg, reads, writes, {}, definitions)
 
     def _bound(self, value: Any) -> Expr:
-        """A loop's bound, or the least or greatest of some, in terms of the program's arguments."""
-        if isinstance(value, sympy.Min | sympy.Max):
-            name = "minimum" if isinstance(value, sympy.Min) else "maximum"
-            return bounds.extreme(name, *map(self._bound, value.args))
-        offset, term = value.as_coeff_Add()
+        """A loop's bound, in terms of the program's arguments."""
+        amount, term = value.as_coeff_Add()
         base = bounds.number(0) if term == 0 else self.lowered.definitions[term.name]
-        return bounds.add(base, int(offset))
+        return bounds.add(base, int(amount))
+
+    def _hull(self, loops: Sequence[Loop], counter: str) -> tuple[Expr, Expr]:
+        """The bounds of an empty loop can be anything, so they must not widen the others' range."""
+        ranges = [tuple(map(self._bound, loop.ranges[counter])) for loop in loops]
+        if len(set(ranges)) > 1:
+            for n, loop in enumerate(loops):
+                tests = (bounds.precedes(*map(self._bound, r)) for r in loop.ranges.values())
+                has_points = scalars.conjunction(frozenset().union(*tests))
+                ends = zip(ranges[n], map(bounds.number, (FAR, -FAR)), strict=True)
+                ranges[n] = tuple(scalars.select(has_points, *pair) for pair in ends)
+        starts, stops = zip(*ranges, strict=True)
+        return bounds.extreme("minimum", *starts), bounds.extreme("maximum", *stops)
+
+    def _range(self, loops: Sequence[Loop], counter: str) -> tuple[Any, Any]:
+        if len({loop.ranges[counter] for loop in loops}) == 1:
+            return loops[0].ranges[counter]
+        # If all are empty, the ends must be close, as a counter may have only 32 bits.
+        start, stop = self._hull(loops, counter)
+        any_points, zero = scalars.operate("less", start, stop), bounds.number(0)
+        start, stop = (self._define(scalars.select(any_points, end, zero)) for end in (start, stop))
+        return start, stop
 
     def _define(self, value: Expr) -> Any:
         """A symbol that the host computes, which spares each thread the work, and SymPy too."""
@@ -142,96 +188,23 @@ class Schedule(TileSchedule):
         self.declarations.symbols[name] = dace_type(value.type)
         return symbol(name, dace_type(value.type))
 
-    def _draw_loop(
-        self, region: Any, loop: Loop, halo: Halo, sizes: Mapping[str, int], unroll: bool
-    ) -> None:
-        """The loop's part in one tile: its tasklets, within tests and loops over the levels."""
-        spans = {
-            c: (self.tile_start(c) + halo[c][0], self.tile_start(c) + size + halo[c][1])
-            for c, size in sizes.items()
-        }
-        tests = [
-            f"{loop.ranges[c][0] - (stop - 1 - self.tile_start(c))} <= {self.tile_start(c)}"
-            f" and {start} < {loop.ranges[c][1]}"
-            for c, (start, stop) in spans.items()
-        ]
-        region = _only_if(region, tests)
-        inner = [c for c in self.loop_order(loop.ranges) if c not in self._single]
-        if loop.sweep:
-            self._draw_sweep(region, loop, inner)
-            return
-        *parts, last = loop.tasklets
-        hoisted = [t for t in parts if t.counters.isdisjoint(inner)]
-        if hoisted and inner:
-            for tasklet in hoisted:
-                add_maps(region, [], [tasklet], self.declarations)
-            parts = [t for t in parts if not t.counters.isdisjoint(inner)]
-        for counter in filter(spans.__contains__, inner):
-            region = _add_levels(region, counter, *spans[counter], unroll)
-            start, stop = loop.ranges[counter]
-            region = _only_if(region, [f"{start} <= {counter} and {counter} < {stop}"])
-        self._add_maps(region, loop, [c for c in inner if c not in spans], [*parts, last])
 
-    def _draw_sweep(self, region: Any, loop: Loop, inner: Sequence[str]) -> None:
-        sweep = loop.sweep
-        assert sweep
-        for counter in inner:
-            if counter != sweep.counter:
-                region = _add_levels(region, counter, *loop.ranges[counter], unroll=False)
-        if sweep.start.outputs:
-            add_maps(region, [], [sweep.start], self.declarations)
-        levels = add_sweep(region, sweep, *loop.ranges[sweep.counter])
-        add_maps(levels, [], loop.tasklets, self.declarations)
-
-    def _add_maps(
-        self, region: Any, loop: Loop, counters: Iterable[str], tasklets: Sequence[Tasklet]
-    ) -> None:
-        level = Level({c: loop.ranges[c] for c in counters}, "levels", dace.ScheduleType.Sequential)
-        add_maps(region, [level], tasklets, self.declarations)
-
-    def _launch(self, region: Any, tile: dace.SDFG, group: Group, grid: Grid) -> None:
-        def outside(elements: Iterable[Element]) -> list[Element]:
-            ranks = {e.array: len(e.subscripts) for e in elements if e.array in self.lowered.fields}
-            return [Element(a, (None,) * n) for a, n in ranks.items() if a not in group.local]
-
-        reads = outside(e for loop in group.loops for e in loop.reads())
-        writes = outside(e for loop in group.loops for e in loop.writes())
-        starts = {self.tile_start(c).name: start for c, start in grid.tile_starts().items()}
-        nest = MapNest(append(region, dace.SDFGState("kernel")), grid.levels(), self.declarations)
-        nest.add_nested(tile, reads, writes, {}, starts)
-        hazards = group.hazards(self.lowered.arguments)
-        self.hazards |= hazards
-        # A call lets an input share an output's memory only if they are alike and no hazard.
-        fields, passed = self.lowered.fields, self.lowered.arguments
-        outputs = {element.array for element in writes} & passed
-        for pair in product({element.array for element in reads} & passed - outputs, outputs):
-            if fields[pair[0]].type == fields[pair[1]].type and pair not in hazards:
-                self._may_alias.update(pair)
-
-
-def _offset(element: Element, counter: str) -> int | None:
-    return next((s.offset for s in element.subscripts if s and s.counter == counter), None)
-
-
-def _has_halo(group: Group, counter: str) -> bool:
-    return any(halo[counter] != (0, 0) for halo in (*group.halos, *group.local.values()))
-
-
-def _lines(group: Group) -> int:
-    return sum(t.code.count("\n") + 1 for loop in group.loops for t in loop.tasklets)
-
-
-def _only_if(region: Any, tests: Sequence[str]) -> Any:
-    if not tests:
-        return region
-    block = append(region, ConditionalBlock("inside"))
-    branch = ControlFlowRegion("then", sdfg=block.sdfg)
-    block.add_branch(CodeBlock(" and ".join(tests)), branch)
-    return branch
-
-
-def _add_levels(region: Any, name: str, start: Any, stop: Any, unroll: bool) -> LoopRegion:
-    """An array stays in registers only if the loops that index it are unrolled."""
-    header = f"{name} < {stop}", name, f"{name} = {start}", f"{name} = {name} + 1"
-    loop = LoopRegion("levels", *header, unroll=True, unroll_factor=0 if unroll else 1)
-    return append(region, loop)
+def narrow_indices(lowered: Lowered) -> None:
+    """Let threads index with 32 bits. Only our entry point checks that a call's sizes allow it."""
+    names = {f"{counter}{part}" for counter in lowered.dims for part in ("", "_tile")}
+    names.update(
+        array_symbol(name, what, axis)
+        for name in lowered.arguments
+        for axis in range(len(lowered.fields[name].extents))
+        for what in ("start", "size", "stride")
+    )
+    for sdfg in lowered.sdfg.all_sdfgs_recursive():
+        node = sdfg.parent_nsdfg_node
+        if node and sdfg.parent.entry_node(node):
+            for tasklet, _ in sdfg.all_nodes_recursive():
+                if isinstance(tasklet, dace.nodes.Tasklet):
+                    tasklet.code.code = _GATHER.sub(r"\1[int32_t(\2)]", tasklet.code.code)
+            for name in names & sdfg.symbols.keys():
+                sdfg.symbols[name] = dace.int32
+                if name in node.symbol_mapping:
+                    node.symbol_mapping[name] = dace.symbolic.int32(node.symbol_mapping[name])

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import dace
 import sympy
-from dace.symbolic import CMod, int_floor
+from dace.symbolic import CMod, int64, int_floor
 
 from sdfg_backend.ir.nodes import Expr, Literal
 from sdfg_backend.ir.types import INT32
@@ -69,7 +69,7 @@ class Grid:
         self, axes: Sequence[Axis], horizontal: Container[str], define: Callable[[Expr], Any]
     ) -> None:
         self._axes, self._define = axes, define
-        self._fastest_first = sorted(axes[::-1], key=lambda axis: axis.counter in horizontal)
+        self._fastest_first = sorted(axes, key=lambda axis: axis.counter not in horizontal)[::-1]
 
     def levels(self) -> list[Level]:
         zero, one = sympy.Integer(0), sympy.Integer(1)
@@ -96,6 +96,6 @@ class Grid:
                 own = CMod(rest, count, evaluate=False)
                 rest = int_floor(rest, count, evaluate=False)
             thread = symbol(f"{axis.counter}_thread", dace.int32) if axis.threads > 1 else 0
-            tiles = own * axis.threads + thread
+            tiles = (own and int64(own)) * axis.threads + thread
             starts[axis.counter] = self._define(axis.start) + tiles * axis.size
         return starts

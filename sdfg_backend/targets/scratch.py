@@ -33,15 +33,13 @@ def _uses(sdfg: dace.SDFG) -> Iterator[tuple[int, dace.SDFG, str]]:
     for time, block in enumerate(blocks):
         first[block] = min((first[part] for part in _parts(block)), default=time)
         if isinstance(block, dace.SDFGState):
-            # A sweep holds one state, so what it uses is live in all of its iterations.
-            assert (
-                not isinstance(block.parent_graph, LoopRegion)
-                or len(block.parent_graph.nodes()) == 1
-            )
             for node in block.data_nodes():
                 descriptor = node.desc(block.sdfg)
                 is_array = isinstance(descriptor, dace.data.Array) and descriptor.transient
                 if is_array and descriptor.storage != dace.StorageType.Register:
+                    # A sweep holds one state, so what it uses is live in all of its iterations.
+                    region = block.parent_graph
+                    assert not isinstance(region, LoopRegion) or len(region.nodes()) == 1
                     yield from ((t, block.sdfg, node.data) for t in (first[block], time))
 
 

@@ -3,6 +3,7 @@
 #include "entry.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstdio>
 #include <cstring>
 #include <mutex>
@@ -14,6 +15,7 @@ namespace sb {
 namespace {
 
 constexpr int64_t FAR = int64_t(1) << 60;
+constexpr double NARROW = INT32_MAX - (1 << 16);
 constexpr double WORTH_ANOTHER_BUILD = 1 << 16;  // bytes that each call would otherwise copy
 
 struct Span {
@@ -37,6 +39,15 @@ bool fits(const sdfg_field &field, const Parameter &type, int unit_axis) {
   for (int axis = 0; axis < type.rank; axis++) bits |= field.size[axis] > 1 ? field.stride[axis] : 0;
   return (bits & (type.item_bytes - 1)) == 0 &&
          (unit_axis < 0 || field.size[unit_axis] <= 1 || field.stride[unit_axis] == type.item_bytes);
+}
+
+// Whether 32 bits hold each of a field's indices and offsets, with room for the last block's tiles.
+bool is_narrow(const sdfg_field &field, const Parameter &type) {
+  double sum = 0;
+  for (int axis = 0; axis < type.rank; axis++)
+    sum += (std::abs(double(field.start[axis])) + field.size[axis]) *
+           std::max<double>(type.item_bytes, std::abs(double(field.stride[axis])));
+  return sum < NARROW * type.item_bytes;
 }
 
 bool is_same_view(const sdfg_field &a, const sdfg_field &b, int rank) {
@@ -221,13 +232,18 @@ int call(const Program &program, const sdfg_field *passed, const void *scalars, 
     return SDFG_OTHER_LAYOUT;
 
   SB_LOCAL(bool, staged, count);
-  bool is_any_staged = false;
+  bool is_any_staged = false, is_too_large = false;
+  for (int n = 0; program.has_narrow_indices && n < count; n++) is_too_large |= !is_narrow(fields[n], call.type(n));
   int64_t staged_bytes = 0;
   for (int step = 0; step < program.step_count; step++) {
     if (!call.find_staged(program.steps[step], spans, staged)) continue;
     int64_t bytes = 0;
     sdfg_field copy;
-    for (int n = 0; n < count; n++) bytes += staged[n] ? call.stage(program.steps[step], n, copy) : 0;
+    for (int n = 0; n < count; n++) {
+      if (!staged[n]) continue;
+      bytes += call.stage(program.steps[step], n, copy);
+      is_too_large |= !is_narrow(copy, call.type(n));
+    }
     is_any_staged = true, staged_bytes = std::max(staged_bytes, bytes);
   }
 
@@ -239,6 +255,11 @@ int call(const Program &program, const sdfg_field *passed, const void *scalars, 
     const Temporary &temporary = program.temporaries[n];
     slot_bytes[temporary.slot] = std::max(slot_bytes[temporary.slot], padded(values[temporary.bytes]));
     is_per_thread[temporary.slot] = temporary.is_per_thread;
+    is_too_large |= values[temporary.bytes] >= NARROW;
+  }
+  if (program.has_narrow_indices && is_too_large) {
+    std::snprintf(context->message, sizeof context->message, "%s: its fields need a build with wide indices", program.name);
+    return SDFG_NEEDS_WIDE_INDICES;
   }
   int64_t used[2] = {staged_bytes, 0};
   for (int slot = 0; slot < program.temporary_count; slot++) {

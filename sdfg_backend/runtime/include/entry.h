@@ -54,6 +54,7 @@ struct Program {
   const Temporary *temporaries;
   void (*prepare)(sdfg_field *fields, const void *scalars, int64_t *values);
   void (*run)(const sdfg_field *fields, const Frame &frame, int only_step);
+  bool has_narrow_indices;  // of 32 bits
 };
 
 int call(const Program &program, const sdfg_field *passed, const void *scalars, sdfg_context *context);

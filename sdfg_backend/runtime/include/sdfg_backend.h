@@ -38,7 +38,8 @@ enum sdfg_status {
   SDFG_OTHER_LAYOUT,
   SDFG_BAD_ACCESS,
   SDFG_SCRATCH_TOO_SMALL,
-  SDFG_DEVICE_ERROR
+  SDFG_DEVICE_ERROR,
+  SDFG_NEEDS_WIDE_INDICES /* a field is too large for a GPU build without `wide_indices` */
 };
 
 #endif

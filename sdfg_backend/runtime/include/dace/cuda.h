@@ -2,9 +2,17 @@
 #ifndef SB_DACE_CUDA_H
 #define SB_DACE_CUDA_H
 
-namespace dace::cuda {
+namespace dace {
+using int32 = int32_t;
+using int64 = int64_t;
+namespace cuda {
 struct Context;
 }
+}  // namespace dace
+
+// A loop between bounds of 32 bits then counts in 32 bits.
+template <class T> DACE_HDFI T Min(T a, T b) { return a < b ? a : b; }
+template <class T> DACE_HDFI T Max(T a, T b) { return a > b ? a : b; }
 
 // The host's code has no use for the rest, and is quicker to compile without CUDA's header.
 #ifdef CUDART_VERSION
