@@ -10,7 +10,14 @@ from pathlib import Path
 from sdfg_backend.runtime import cache as build_cache
 from sdfg_backend.runtime import gpu
 from sdfg_backend.runtime.options import Options
-from sdfg_backend.runtime.toolchain import INCLUDE, BuildError, digest, run_compiler, version_of
+from sdfg_backend.runtime.toolchain import (
+    INCLUDE,
+    BuildError,
+    digest,
+    run_compiler,
+    version_of,
+    words_in,
+)
 from sdfg_backend.targets.machine import Machine
 
 _ADVICE = "install the CUDA toolkit and put nvcc on the PATH, or name it in CUDACXX"
@@ -37,7 +44,7 @@ def _code_flag(architecture: str) -> str:
 
 class CudaToolchain:
     def __init__(self, options: Options) -> None:
-        self.command = tuple(shlex.split(os.environ.get("CUDACXX", ""))) or ("nvcc",)
+        self.command = words_in("CUDACXX") or ("nvcc",)
         self._version = version_of(self.command, _ADVICE)
         names = architectures(options)
         self.machine = Machine(gpu_arch=f"sm_{names[0].partition('-')[0]}")
@@ -82,5 +89,5 @@ class CudaToolchain:
         kernels = [path.name for path in sources.glob("*.cu")]
         # Dropping unused sections drops DaCe's set-up code, which would select device 0.
         link = ["-shared", "-Xlinker=--gc-sections", *self._runtime_flags(sources)]
-        inputs = ["entry.cpp", *kernels, self.support()]
+        inputs = ["entry.cpp", *kernels, str(self.support())]
         return self._run(sources, *extra_flags, *inputs, *link, "-o", library)

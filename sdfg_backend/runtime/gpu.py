@@ -62,7 +62,7 @@ class DevicePool(Pool):
             context.device = self._current_device()
             return context
 
-    def give_back(self, context: Context) -> None:  # type: ignore[override]
+    def give_back(self, context: Context) -> None:
         # Kernels may still be using its scratch, but the default stream orders the next ones.
         self._on_device[context.device].append(context)
 

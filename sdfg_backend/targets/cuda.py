@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import dace
@@ -20,7 +21,7 @@ from sdfg_backend.lowering.values import Element
 from sdfg_backend.passes import bounds, scalars
 from sdfg_backend.passes.cost import CostModel
 from sdfg_backend.targets import cuda_codegen  # noqa: F401  (registers itself with DaCe)
-from sdfg_backend.targets.cuda_columns import Walk, into_registers, offset, walks
+from sdfg_backend.targets.cuda_columns import into_registers, offset, walks
 from sdfg_backend.targets.cuda_grid import Axis, Grid, block_shape
 from sdfg_backend.targets.cuda_thread import Thread
 from sdfg_backend.targets.groups import Group, Grouper
@@ -97,7 +98,10 @@ class Schedule(TileSchedule):
             else:
                 inner = self.loop_order(walk.loops[0].ranges.keys() - single)
                 thread.add_nest(walk.loops[0], walk.halos[0], inner)
-        self._launch(region, thread.sdfg, column, self._grid(group, sizes), starts)
+        loops = [loop for walk in column for loop in walk.loops]
+        self._launch(
+            region, thread.sdfg, replace(group, loops=loops), self._grid(group, sizes), starts
+        )
 
     def _tile_sizes(self, group: Group, has_scan: bool) -> dict[str, int]:
         sizes = dict.fromkeys(self.loop_order(group.tiled), 1)
@@ -138,15 +142,13 @@ class Schedule(TileSchedule):
         lines = sum(t.code.count("\n") + 1 for loop in group.loops for t in loop.tasklets)
         return Grid(block_shape(axes, sharing[::-1], lines), self.horizontal, self._define)
 
-    def _launch(
-        self, region: Any, sdfg: dace.SDFG, column: Sequence[Walk], grid: Grid, starts: Any
-    ) -> None:
+    def _launch(self, region: Any, sdfg: dace.SDFG, group: Group, grid: Grid, starts: Any) -> None:
         def whole(elements: Iterable[Element]) -> list[Element]:
             ranks = {e.array: len(e.subscripts) for e in elements if e.array in self.lowered.fields}
             return [Element(array, (None,) * rank) for array, rank in ranks.items()]
 
-        loops = [loop for walk in column for loop in walk.loops]
-        reads = whole(e for loop in loops for e in loop.reads())
+        loops = group.loops
+        reads = whole(e for loop in loops for e in loop.reads() if e.array not in group.local)
         writes = whole(e for loop in loops for e in loop.writes())
         definitions = {starts[c].name: start for c, start in grid.tile_starts().items()}
         nest = MapNest(append(region, dace.SDFGState("kernel")), grid.levels(), self.declarations)

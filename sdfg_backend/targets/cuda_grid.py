@@ -55,7 +55,10 @@ def block_shape(axes: Sequence[Axis], sharing: Sequence[str], lines: int) -> lis
     last = last._replace(start=operate("minus", last.start, misalignment), threads=_WARP)
     warps = last.blocks()
     across = max(1, warps.value) * _WARP if isinstance(warps, Literal) else total
-    return [*outer, last._replace(threads=min(across, total // rows))]
+    across = min(across, total // rows)
+    if outer and rows == 1:  # short rows would leave blocks small
+        outer[-1] = outer[-1]._replace(threads=total // across)
+    return [*outer, last._replace(threads=across)]
 
 
 class Grid:
