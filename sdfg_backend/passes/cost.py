@@ -15,7 +15,7 @@ from sdfg_backend.ir.program import Program
 from sdfg_backend.ir.walk import postorder
 from sdfg_backend.passes import fields
 from sdfg_backend.passes.domains import Domains
-from sdfg_backend.passes.reads import point_count
+from sdfg_backend.passes.reads import crosses_table, point_count
 
 _CEILING = 10_000
 
@@ -26,6 +26,7 @@ class CostModel:
 
     cached_store: int = 7  # of a field whose readers are near, so that a tile of it stays in cache
     memory_store: int = 16  # of one that is read through a table, and so goes through memory
+    gather: int = 1  # of a load through a table; any other costs 1
     # Whether loops run along columns. A scan then works across the layout, so its inputs are
     # best computed beforehand, and what varies only with height cannot be hoisted.
     along_columns: bool = True
@@ -51,8 +52,8 @@ def operations(body: Expr, program: Program) -> Iterator[tuple[Call, int]]:
 class Costs:
     """What it costs to recompute each field of a statement."""
 
-    def __init__(self, domains: Domains) -> None:
-        self._domains = domains
+    def __init__(self, domains: Domains, model: CostModel) -> None:
+        self._domains, self._model = domains, model
         self.own: dict[Expr, int] = {}
         for node in domains.order:
             if is_applied(node, "as_fieldop"):
@@ -69,6 +70,7 @@ class Costs:
                 if not read.is_table:
                     source = domains.resolve(arguments[read.name])
                     each = 1 if source in stored else total.get(source, 1)
+                    each += self._model.gather - 1 if crosses_table(read.offset) else 0
                     total[node] = min(_CEILING, total[node] + each * point_count(read.offset))
         return total
 

@@ -120,18 +120,17 @@ def _is_overwritten(source: Expr, offset: Offset, reader: list[Piece], writer: l
 
 def _schedule(domains: Domains, model: CostModel, prefix: str) -> _Schedule:
     """Plan, and hold back the outputs that would overwrite values still to be read."""
-    costs, targets = Costs(domains), [output.target for output in domains.outputs]
+    costs, targets = Costs(domains, model), [output.target for output in domains.outputs]
     repeated = [n for n, target in enumerate(targets) if Counter(targets)[target] > 1]
     delays, buffered = {n: 2 + n for n in repeated}, set(repeated)
     while True:
-        plan = None
-        for _ in range(_ROUNDS):
-            previous, plan = plan, Plan(domains, costs, model, delays, buffered, plan)
+        plan = Plan(domains, costs, model, delays, buffered)
+        for _ in range(_ROUNDS - 1):
             if len({piece.loop for piece in plan.pieces}) == 1:
                 break
-            if previous and previous.stored.keys() == plan.stored.keys():
+            stored, plan = plan.stored, Plan(domains, costs, model, delays, buffered, plan)
+            if stored.keys() == plan.stored.keys():
                 break
-        assert plan
         schedule = _Schedule(plan, prefix)
         hazards = schedule.hazards()
         clobbered = [n for n, ref in enumerate(targets) if (ref.name, ref.name) in hazards]

@@ -16,7 +16,7 @@ from sdfg_backend.lowering.fieldview.scalars import scalar_code
 from sdfg_backend.lowering.graph import IDENTIFIER
 from sdfg_backend.lowering.program_visitor import Lowered, step_switch
 from sdfg_backend.lowering.symbols import array_symbol
-from sdfg_backend.passes import bounds, scalars
+from sdfg_backend.passes import scalars
 from sdfg_backend.passes.boxes import Box
 from sdfg_backend.runtime.interface import Interface, dimensions_code, element_code, field_type
 from sdfg_backend.runtime.options import Options
@@ -117,7 +117,7 @@ class Entry:
         type, layout = field_type(leaf), self._options.memory_layout
         is_table = isinstance(leaf.type, TableType)
         layouts = sorted(LAYOUTS, key=lambda other: other != layout)
-        axes = [None if is_table else unit_axis(type.dims, each) for each in layouts]
+        axes = [unit_axis(type.dims, each) for each in layouts]
         missing = np.array(scalars.missing(type.dtype).value, type.dtype.name).tobytes()
         return [
             _quoted(leaf.label),
@@ -176,8 +176,9 @@ class Entry:
 
     def _reach(self, call: Call, ctx: Any, builder: Any) -> Any:
         table = self._lowered.program.table(call.args[0].name)
-        skip = "false, 0" if table.skip_value is None else f"true, {table.skip_value}"
-        fixed = f"fields[{self._tables[call.args[0].name]}], {table.dtype.size}, {skip}"
+        skip = "false, 0" if table.skip_value is None else f"true, {table.skip_value % 2**64}ULL"
+        entries = f"{table.dtype.size}, {str(np.dtype(table.dtype.name).kind == 'i').lower()}"
+        fixed = f"fields[{self._tables[call.args[0].name]}], {entries}, {skip}"
         ranges = (builder.lower(arg, ctx) for arg in call.args[1:])
         found = builder.make(f"sb::reach({fixed}, {{0}}, {{1}}, {{2}}, {{3}})", _REACH, *ranges)
         return builder.make(f"{{0}}.{call.name}", call.type, found)
@@ -186,10 +187,11 @@ class Entry:
         extents = {}
         for temp in self._declared:
             number, box = self._numbers[temp.name], Box.of(temp.domain)
-            for axis, dim in enumerate(self._fields[number].type.dims):
-                width = dim not in box.dims and bounds.number(self._lowered.program.width(dim))
-                start, stop = (bounds.number(0), width) if width else box.along(dim)[1:]
-                extents[number, axis] = self._value(start), self._value(stop)
+            type = self._fields[number].type
+            if type.local:
+                box = box.slots(type.local, self._lowered.program.width(type.local))
+            for axis, dim in enumerate(type.dims):
+                extents[number, axis] = tuple(map(self._value, box.along(dim).ends))
         lines, results = scalar_code(self._lowered.program, list(self._values), self._reach)
         lines += [f"values[{n}] = {text};" for n, text in enumerate(results)]
         lines += [
@@ -228,6 +230,9 @@ class Entry:
             first_size + len(temporaries),
         )
         indent = "\n  "
+        arguments = f",{indent}  ".join(["&state", *(texts[a] for a in generated.arguments)])
+        scratch = "state.scratch = frame.scratch, state.thread_bytes = frame.thread_bytes;"
+        is_narrow = str(self._options.has_narrow_indices).lower()
         return f"""#include "{next(iter(generated.files))}"
 #include "entry.h"
 
@@ -236,7 +241,8 @@ struct Scalars {{{"".join(f"{indent}{leaf.type.cpp} {leaf.name};" for leaf in in
 
 {chr(10).join(tables)}
 
-__attribute__((cold)) static void prepare(sdfg_field *fields, const void *packed, int64_t *values) {{
+__attribute__((cold))
+static void prepare(sdfg_field *fields, const void *packed, int64_t *values) {{
   const Scalars &scalars = *static_cast<const Scalars *>(packed);
   {indent.join(prepare)}
 }}
@@ -245,14 +251,14 @@ static void run(const sdfg_field *fields, const sb::Frame &frame, int only_step)
   const Scalars &scalars = *static_cast<const Scalars *>(frame.scalars);
   const int64_t *values = frame.values;
   {name}_state_t state{{}};
-  {"state.scratch = frame.scratch, state.thread_bytes = frame.thread_bytes;" if temporaries else ""}
-  __program_{name}_internal({f",{indent}  ".join(["&state", *(texts[a] for a in generated.arguments)])});
+  {scratch if temporaries else ""}
+  __program_{name}_internal({arguments});
 }}
 
 #pragma GCC visibility push(default)
 extern "C" int sdfg_call(const sdfg_field *fields, const void *scalars, sdfg_context *context) {{
   static const sb::Program program = {{{_quoted(self._name)}, {", ".join(map(str, counts))},
-      parameters, steps, accesses, hazards, temporaries, prepare, run, {str(self._options.has_narrow_indices).lower()}}};
+      parameters, steps, accesses, hazards, temporaries, prepare, run, {is_narrow}}};
   return sb::call(program, fields, scalars, context);
 }}
 

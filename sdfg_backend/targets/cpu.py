@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Mapping
-from math import prod
 from typing import Any
 
 import dace
+from dace.sdfg import infer_types
 
 from sdfg_backend.lowering.code import Tasklet
 from sdfg_backend.lowering.loops import Level, Loop, add_maps, add_sweep
@@ -17,22 +17,16 @@ from sdfg_backend.lowering.values import Element, Subscript
 from sdfg_backend.passes import bounds
 from sdfg_backend.passes.cost import CostModel
 from sdfg_backend.targets.codegen import VECTOR_LABEL
+from sdfg_backend.targets.cpu_tiles import tile_sizes
 from sdfg_backend.targets.groups import Group
 from sdfg_backend.targets.layout import C
 from sdfg_backend.targets.machine import Machine
 from sdfg_backend.targets.tiles import TileSchedule
 
-_ENOUGH_TILES = 128
-_CACHE_SHARE = 2
-_SCAN = (2, 4)
-_MODEL = {}
-# Sizes that are known only at the call are taken to be those of a small model.
-_USUAL_LEVELS, _USUAL_COLUMNS = 80, {1: 2**15, 2: 2**17}
-_PAGE_BYTES = 4096  # prefetchers work within a page, so rows of a tile should be as long
-
 
 def cost_model(layout: str) -> CostModel:
-    return CostModel(**{"along_columns": layout == C, **_MODEL})
+    """Across columns, a load through a table is put together lane by lane, so more is stored."""
+    return CostModel() if layout == C else CostModel(memory_store=8, gather=5, along_columns=False)
 
 
 class Schedule(TileSchedule):
@@ -40,18 +34,26 @@ class Schedule(TileSchedule):
         super().__init__(lowered, layout, fuse)
         self.machine = machine
 
+    def apply_pass(self, sdfg: dace.SDFG, results: Any) -> set[tuple[str, str]]:
+        if self.fuse:
+            return super().apply_pass(sdfg, results)
+        # The reference for all of this keeps the lowered maps, with DaCe's default schedule.
+        infer_types.set_default_schedule_and_storage_types(sdfg)
+        return set()
+
     def draw(self, region: Any, group: Group) -> None:
         order = self.loop_order({c for loop in group.loops for c in loop.ranges})
         vertical = [c for c in order if c not in self.horizontal]
         if len(vertical) == 1 and order[-1] != vertical[0]:
-            # Levels are then far apart in memory, and longer rows are worth more than whole columns.
+            # Levels are then far apart in memory, and long rows are worth more than whole columns.
             cut = self.grouper.group(group.loops, tuple(order))
             group = cut if cut and all(halo[vertical[0]] == (0, 0) for halo in cut.halos) else group
         if not group.tiled:
             for loop in group.loops:
                 self._draw_loop(region, self.with_strides(loop), group, {})
             return
-        sizes = self._tile_sizes(group, order)
+        ranges = {counter: self.extent(group, counter) for counter in order}
+        sizes = tile_sizes(group, ranges, self.horizontal, self.arrays, self.machine)
         self.shrink(group, sizes)
         self._turn_for_scans(group)
         entry = self.add_tiles(
@@ -62,51 +64,6 @@ class Schedule(TileSchedule):
             lambda tile, loop: self._draw_loop(tile, loop, group, sizes),
         )
         entry.map.collapse = len(sizes)
-
-    def _tile_sizes(self, group: Group, order: list[str]) -> dict[str, int]:
-        across = [c for c in order if c in self.horizontal]
-        usual = round(_USUAL_COLUMNS[min(len(across), 2)] ** (1 / len(across)))
-        extents = {}
-        for counter in order:
-            start, stop = self.extent(group, counter)
-            guess = usual if counter in across else _USUAL_LEVELS
-            extents[counter] = (
-                max(1, int(stop - start)) if start.is_Integer and stop.is_Integer else guess
-            )
-        elements = [e for loop in group.loops for e in (*loop.reads(), *loop.writes())]
-        full = {e.array for e in elements if len(e.subscripts) >= len(order)}
-        point_bytes = max(8, sum(self.arrays[name].dtype.bytes for name in full))
-        points = min(
-            self.machine.l2_bytes // _CACHE_SHARE // point_bytes,
-            max(256, prod(extents.values()) // _ENOUGH_TILES),
-        )
-        points = max(1, points // prod(extents[c] for c in order if c not in group.tiled))
-        sizes = dict.fromkeys((c for c in order if c in group.tiled), 1)
-        inner, lanes = list(sizes)[-1], self.machine.vector_bytes // 4
-        shifted = {s.counter for e in elements for s in e.subscripts if s and s.offset}
-        reused = [
-            c
-            for c in sizes
-            if c in shifted or (c not in across and any(None in e.subscripts for e in elements))
-        ]
-        if inner == order[-1]:
-            sizes[inner] = _even(
-                extents[inner], _PAGE_BYTES // 8 if len(order) > 1 else points, lanes
-            )
-            if len(sizes) < len(order):
-                sizes[inner] = min(sizes[inner], max(16 * lanes, points // lanes * lanes))
-            sharing = [c for c in reused if c != inner] or list(sizes)[-2:-1]
-        else:
-            sharing = list(dict.fromkeys([*reused, inner]))
-        share = (points / prod(sizes.values())) ** (1 / max(1, len(sharing)))
-        for counter in sharing:
-            widest = max(h[counter][1] - h[counter][0] for h in group.halos)
-            sizes[counter] = _even(extents[counter], max(1, int(share), 3 * widest), 1)
-        if any(loop.sweep for loop in group.loops) and inner != order[-1]:
-            sizes[inner] = max(
-                _SCAN[0] * lanes, min(sizes[inner], _SCAN[1] * lanes) // lanes * lanes
-            )
-        return sizes
 
     def _turn_for_scans(self, group: Group) -> None:
         """Lay a tile's array out across columns if it is mostly scans that use it."""
@@ -188,9 +145,3 @@ class Schedule(TileSchedule):
             storage=dace.StorageType.Register,
         )
         return Element(carry.array, tuple(Subscript(counter, 0) for counter in order))
-
-
-def _even(extent: int, limit: int, multiple: int) -> int:
-    """A size of about `limit` at most that cuts `extent` into equal parts."""
-    parts = -(-extent // limit)
-    return -(-extent // (parts * multiple)) * multiple

@@ -61,7 +61,7 @@ class Grouper:
     def __init__(self, loops: Iterable[Loop], temporaries: Collection[str], max_halo: int) -> None:
         self._max_halo = max_halo
         self._users: dict[str, set[int]] = defaultdict(set)
-        read = set()
+        read: set[str] = set()
         for loop in loops:
             read.update(element.array for element in loop.reads())
             for element in (*loop.reads(), *loop.writes()):

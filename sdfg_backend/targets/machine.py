@@ -11,7 +11,6 @@ from pathlib import Path
 class Machine:
     """The defaults describe a common server core. The golden SDFGs are scheduled for them."""
 
-    l1_bytes: int = 32 * 1024
     l2_bytes: int = 1024 * 1024
     vector_bytes: int = 32
     gpu_arch: str = "sm_90"
@@ -34,7 +33,6 @@ def detect() -> Machine:
             level, size = ((folder / name).read_text().strip() for name in ("level", "size"))
             sizes[level] = int(size.rstrip("K")) * 1024
     return Machine(
-        l1_bytes=sizes.get("1", Machine.l1_bytes),
         l2_bytes=sizes.get("2", Machine.l2_bytes),
         vector_bytes=32 if "avx" in cpu_features().split() else 16,
     )

@@ -60,13 +60,10 @@ class TileSchedule(pass_pipeline.Pass):
 
     def apply_pass(self, sdfg: dace.SDFG, results: Any) -> set[tuple[str, str]]:
         lowered, flow = self.lowered, ControlFlow(sdfg)
-        tables = lowered.arguments - {param.name for param in lowered.program.params}
         for name, field in lowered.fields.items():
             if name not in lowered.arguments:
                 self.pack(name, memory_order(field.type.dims, self.layout))
-            elif (
-                name not in tables and (axis := unit_axis(field.type.dims, self.layout)) is not None
-            ):
+            elif (axis := unit_axis(field.type.dims, self.layout)) is not None:
                 strides = list(self.arrays[name].strides)
                 strides[axis] = sympy.Integer(1)
                 self.restride(name, strides)
@@ -130,7 +127,7 @@ class TileSchedule(pass_pipeline.Pass):
             self.arrays[name] = descriptor = copy.copy(self.arrays[name])
             shape, offset = list(descriptor.shape), list(descriptor.offset)
             for axis, subscript in enumerate(written.subscripts):
-                if subscript and subscript.counter in sizes:
+                if subscript and subscript.counter and subscript.counter in sizes:
                     before, beyond = halo[subscript.counter]
                     shape[axis] = sympy.Integer(sizes[subscript.counter] + beyond - before)
                     offset[axis] = -(self.tile_start(subscript.counter) + before)
@@ -169,7 +166,8 @@ class TileSchedule(pass_pipeline.Pass):
             self.declarations.symbols[name] = dace.int64
             return symbol(name)
 
-        reads, writes = [], []
+        reads: list[Element] = []
+        writes: list[Element] = []
         for loop, halo in zip(group.loops, group.halos, strict=True):
             ranges = dict(loop.ranges)
             for counter, size in sizes.items():
@@ -198,9 +196,10 @@ def _widened(element: Element, halo: Mapping[str, tuple[int, int]]) -> list[Elem
     """Two elements between which lies all that a tile reads. Along other axes it may read all."""
 
     def side(subscript: Subscript | None, end: int) -> Subscript | None:
-        if subscript and subscript.counter in halo:
-            return subscript._replace(offset=subscript.offset + halo[subscript.counter][end])
-        return None if subscript and subscript.counter else subscript
+        if not subscript or not subscript.counter:
+            return subscript
+        sides = halo.get(subscript.counter)
+        return subscript._replace(offset=subscript.offset + sides[end]) if sides else None
 
     return [
         Element(element.array, tuple(side(s, end) for s in element.subscripts)) for end in (0, 1)

@@ -111,7 +111,7 @@ class Call {
     std::fill_n(staged, program.field_count, false);
     each_access(step, [&](const Access &access) {
       const int field = access.field;
-      if (type(field).width || type(field).is_declared || access.mode == READ) return;
+      if (type(field).is_declared || access.mode == READ) return;
       if (!fits(fields[field], type(field), type(field).unit_axis) || axis_outside(access) >= 0) mark(field);
       if (access.mode != WRITE) return;
       for (int n = step.first_access; n < step.last_access; n++) {
@@ -180,6 +180,14 @@ class Call {
   sdfg_context &context;
 };
 
+int64_t read_integer(const void *at, int bytes, bool is_signed) {
+  const auto as = [&](auto zero) -> int64_t { return *static_cast<const decltype(zero) *>(at); };
+  if (bytes == 1) return is_signed ? as(int8_t{}) : as(uint8_t{});
+  if (bytes == 2) return is_signed ? as(int16_t{}) : as(uint16_t{});
+  if (bytes == 4) return is_signed ? as(int32_t{}) : as(uint32_t{});
+  return as(int64_t{});
+}
+
 bool has_wrong_type(const sdfg_field &field, const Parameter &type) {
   const int64_t dimensions = type.width ? field.dimensions : field.dimensions % (int64_t(1) << 33);
   return (field.element && field.element != type.element) || (dimensions && dimensions != type.dimensions) ||
@@ -220,7 +228,7 @@ int call(const Program &program, const sdfg_field *passed, const void *scalars, 
     call.each_access(program.steps[step], [&](const Access &access) {
       is_refused = is_refused || call.refuses(access);
       const Parameter &type = call.type(access.field);
-      if (access.mode == READ || type.is_declared) return;
+      if (access.mode == READ || type.is_declared || type.width) return;
       const sdfg_field &field = fields[access.field];
       const double points = call.points(access);
       elements += points;
@@ -289,8 +297,8 @@ int call(const Program &program, const sdfg_field *passed, const void *scalars, 
   return status;
 }
 
-Reach reach(const sdfg_field &table, int item_bytes, bool has_skip, int64_t skip, int64_t first_column,
-            int64_t last_column, int64_t first_row, int64_t last_row) {
+Reach reach(const sdfg_field &table, int item_bytes, bool is_signed, bool has_skip, int64_t skip,
+            int64_t first_column, int64_t last_column, int64_t first_row, int64_t last_row) {
   // Rows that the table lacks are refused afterwards, if they are really read.
   first_row = std::max(first_row, table.start[0]), last_row = std::min(last_row, table.start[0] + table.size[0]);
   if (first_row >= last_row || table.start[1] != 0) return {FAR, -FAR, false};
@@ -317,9 +325,9 @@ Reach reach(const sdfg_field &table, int item_bytes, bool has_skip, int64_t skip
   for (int64_t row = first_row; row < last_row; row++)
     for (int64_t column = first_column; column < last_column; column++) {
       const char *const at = data + (row - table.start[0]) * table.stride[0] + column * table.stride[1];
-      const int64_t entry = item_bytes == 4 ? *reinterpret_cast<const int32_t *>(at) : *reinterpret_cast<const int64_t *>(at);
+      const int64_t entry = read_integer(at, item_bytes, is_signed);
       if (has_skip && entry == skip) continue;
-      const int64_t index = std::clamp(entry, -FAR, FAR);
+      const int64_t index = entry < 0 && !is_signed ? FAR : std::clamp(entry, -FAR, FAR);
       found = {std::min(found.table_start, index), std::max(found.table_stop, index + 1), true};
     }
   device::release(copy);

@@ -64,8 +64,8 @@ struct Reach {
   int64_t table_start, table_stop;
   bool table_any;
 };
-Reach reach(const sdfg_field &table, int item_bytes, bool has_skip, int64_t skip, int64_t first_column,
-            int64_t last_column, int64_t first_row, int64_t last_row);
+Reach reach(const sdfg_field &table, int item_bytes, bool is_signed, bool has_skip, int64_t skip,
+            int64_t first_column, int64_t last_column, int64_t first_row, int64_t last_row);
 
 namespace device {
 // Begin a call that touches about this many elements. Gives the number of threads with scratch.
