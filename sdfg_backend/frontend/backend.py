@@ -12,11 +12,13 @@ from types import SimpleNamespace
 from typing import Any
 
 from gt4py.next import backend as gt4py_backend
+from gt4py.next import config
 from gt4py.next.instrumentation import metrics
 
 from sdfg_backend.frontend import allocators, convert
 from sdfg_backend.frontend.fields import as_field
 from sdfg_backend.ir.flat import FlatProgram
+from sdfg_backend.ir.types import TableType
 from sdfg_backend.runtime.build import Job
 from sdfg_backend.runtime.compiled import CompiledProgram, TableTypeError
 from sdfg_backend.runtime.options import Options
@@ -29,7 +31,7 @@ _BUILDS_BEFORE_WORKERS = 2
 class _Executable(CompiledProgram):
     """Takes GT4Py's fields, and reports GT4Py's compute metric."""
 
-    as_field = staticmethod(as_field)  # type: ignore[assignment]
+    as_field = staticmethod(as_field)
 
     def __init__(self, job: Job, workspace: Workspace | None) -> None:
         super().__init__(job, workspace)
@@ -54,8 +56,8 @@ class _Executable(CompiledProgram):
     def _for_tables(self, offset_provider: Mapping[str, Any]) -> _Executable:
         """GT4Py picks a build by the `id` of each table, and a new table can reuse a freed one."""
         program = self.job.flat.frame
-        tables = {name: convert.table_type(offset_provider[name]) for name in program.tables}
-        if tables == program.tables:
+        tables: Any = {name: as_field(offset_provider[name]).type for name in program.tables}
+        if tables == program.tables or not all(isinstance(t, TableType) for t in tables.values()):
             return self
         key = tuple(tables.values())
         if key not in self._for_other_tables:
@@ -99,7 +101,8 @@ class _Transforms(gt4py_backend.Transforms):
 
     def __call__(self, definition: Any) -> _Artifact:
         job = _job(super().__call__(definition), self.options)
-        _dispatch.stays_here = job.is_built() or next(_misses, None) is not None
+        has_workers = config.BUILD_JOBS_MODE is config.BuildJobsMode.PROCESS
+        _dispatch.stays_here = has_workers and (job.is_built() or next(_misses, None) is not None)
         if _dispatch.stays_here:
             # Set here, because a filter that turns warnings into errors may have come since.
             warnings.filterwarnings("ignore", r"Compiling 'sdfg_\w+' in the calling thread")
@@ -120,6 +123,7 @@ class _Executor:
     def __reduce__(self) -> tuple[Any, ...]:
         # GT4Py keeps a job out of its workers only if the executor does not pickle.
         if _dispatch.stays_here:
+            _dispatch.stays_here = False
             raise pickle.PicklingError("this job is quicker here")
         return _Executor, (self.options,)
 

@@ -41,12 +41,16 @@ def scalar_type(dtype: Any) -> ScalarType:
     return SCALAR_TYPES[name]
 
 
-def table_type(table: Any) -> TableType:
+def table_type(table: Any, name: str = "a table") -> TableType:
     if isinstance(table, common.Connectivity) and not common.Domain.is_finite(table.domain):
         raise LoweringError(
             f"only neighbour tables in memory are supported, not a {table.__class__.__name__}"
         )
     type = table.__gt_type__() if hasattr(table, "__gt_type__") else table
+    if not hasattr(type, "max_neighbors"):
+        raise LoweringError(
+            f"{name} must be a neighbour connectivity, got {table.__class__.__name__}"
+        )
     source, local = map(dimension, type.domain)
     skip = None if type.skip_value is None else int(type.skip_value)
     dtype = scalar_type(type.dtype.scalar_type)
@@ -177,7 +181,7 @@ def convert(
         name: type
         for name, table in sorted(offset_provider.items())
         if (name in wanted or unnamed) and not isinstance(table, common.Dimension)
-        if (type := table_type(table)).local in unnamed or name in wanted
+        if (type := table_type(table, f"'{name}'")).local in unnamed or name in wanted
     }
     axis = column_axis and dimension(column_axis)
     return program.Program(

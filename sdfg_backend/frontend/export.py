@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -11,12 +12,13 @@ from gt4py.next.ffront import decorator
 
 from sdfg_backend.frontend import convert
 from sdfg_backend.ir.errors import LoweringError
-from sdfg_backend.ir.nodes import Expr, Literal, Ref
-from sdfg_backend.ir.program import Program, suggestion
+from sdfg_backend.ir.nodes import Expr, Ref
+from sdfg_backend.ir.program import Program, SetAt, suggestion
 from sdfg_backend.ir.types import ScalarType
 from sdfg_backend.ir.walk import substitute
 from sdfg_backend.passes.annotate import infer_domains
 from sdfg_backend.passes.normalize import normalize
+from sdfg_backend.passes.scalars import constant
 
 
 def _constant(name: str, value: Any, program: Program) -> Expr:
@@ -25,10 +27,10 @@ def _constant(name: str, value: Any, program: Program) -> Expr:
         raise LoweringError(f"{program.name} has no parameter '{name}'{suggestion(name, types)}")
     type = types[name]
     if isinstance(type, ScalarType) and isinstance(value, int | float | np.generic):
-        with np.errstate(all="ignore"):
-            converted = np.asarray(value).astype(type.name).item()
-        if type.is_float or converted == value:
-            return Literal(converted, type)
+        with suppress(OverflowError):
+            literal = constant(value, type)
+            if type.is_float or literal.value == value:
+                return literal
     raise LoweringError(f"'{name}' is a {type}, so it cannot have the static value {value!r}")
 
 
@@ -45,7 +47,7 @@ def export(
     constants = {
         Ref(name): _constant(name, value, result) for name, value in (static or {}).items()
     }
-    # A GT4Py program's statements bind no names, so none of them hides a parameter.
+    # A GT4Py program's statements are assignments that bind no names, so no parameter is hidden.
     body = tuple(
         dataclasses.replace(
             stmt,
@@ -53,6 +55,7 @@ def export(
             domain=substitute(stmt.domain, constants.get),
         )
         for stmt in result.body
+        if isinstance(stmt, SetAt)
     )
     params = tuple(param for param in result.params if Ref(param.name) not in constants)
     result = dataclasses.replace(result, params=params, body=body)

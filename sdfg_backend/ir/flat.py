@@ -54,7 +54,7 @@ class FlatProgram:
                 nodes.append(entry[0](*entry[1], *(nodes[n] for n in entry[2])))
         roots = [nodes[n] for n in root_numbers]
         temporaries = [replace(temp, domain=roots.pop()) for temp in reversed(frame.temporaries)]
-        functions = [(name, roots.pop()) for name in reversed(frame.functions)]
+        functions = [(name, roots.pop()) for name in reversed(list(frame.functions))]
         body: list[Stmt] = []
         for shape, location in zip(reversed(shapes), reversed(self.locations), strict=False):
             if shape is None:

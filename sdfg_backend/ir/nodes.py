@@ -11,7 +11,7 @@ from typing import Any, Self
 from sdfg_backend.ir.errors import Location
 from sdfg_backend.ir.types import Dimension, ScalarType
 
-_shared: weakref.WeakValueDictionary[Hashable, Any] = weakref.WeakValueDictionary()
+_shared: weakref.WeakValueDictionary[Any, Any] = weakref.WeakValueDictionary()
 _sharing = threading.Lock()
 
 
@@ -28,8 +28,8 @@ class Expr:
     def _share(
         cls, key: Hashable, label: str, children: tuple[Expr, ...], type: Any, **fields: Any
     ) -> Self:
-        key = (cls, key, children, type)
-        if (node := _shared.get(key)) is not None:
+        identity = (cls, key, children, type)
+        if (node := _shared.get(identity)) is not None:
             return node
         node = object.__new__(cls)
         fields.update(
@@ -41,7 +41,7 @@ class Expr:
         for name, value in fields.items():
             object.__setattr__(node, name, value)
         with _sharing:
-            return _shared.setdefault(key, node)
+            return _shared.setdefault(identity, node)
 
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError("GTIR nodes are immutable")

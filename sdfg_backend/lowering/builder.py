@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import reduce
+from functools import partial
 from math import prod
 from typing import Any
 
@@ -17,7 +17,7 @@ from dace.sdfg.state import ConditionalBlock, ControlFlowRegion
 from sdfg_backend.ir.nodes import Expr, Literal, Ref, call
 from sdfg_backend.ir.program import Program
 from sdfg_backend.ir.signature import mangle, table_names
-from sdfg_backend.ir.types import INT64, LOCAL, Dimension, FieldType, ScalarType
+from sdfg_backend.ir.types import INT64, Dimension, FieldType, ScalarType
 from sdfg_backend.lowering.context import Context, StencilContext
 from sdfg_backend.lowering.graph import Declarations, append
 from sdfg_backend.lowering.iterator.visitor import StencilBuilder
@@ -91,28 +91,16 @@ class Builder:
         return self._array(name, type, list(map(Extent, own("start"), own("size"))), False)
 
     def temporary(self, name: str, type: FieldType, box: Box) -> Field:
-        starts, sizes = [], []
-        for dim in type.dims:
-            if dim.kind == LOCAL:
-                start, stop = bounds.number(0), bounds.number(self.program.width(dim))
-            else:
-                _, start, stop = box.along(dim)
-            starts.append(start)
-            sizes.append(
-                scalars.operate("maximum", scalars.operate("minus", stop, start), bounds.number(0))
-            )
-        if (
-            all(isinstance(size, Literal) for size in sizes)
-            and prod(size.value for size in sizes) >= 2**31
-        ):
+        if type.local:
+            box = box.slots(type.local, self.program.width(type.local))
+        starts, stops = ([box.along(dim).ends[end] for dim in type.dims] for end in (0, 1))
+        lengths = map(partial(scalars.operate, "minus"), stops, starts)
+        sizes = [scalars.operate("maximum", length, bounds.number(0)) for length in lengths]
+        if prod(size.value if isinstance(size, Literal) else 1 for size in sizes) >= 2**31:
             # A map with constant bounds counts in 32 bits, but a symbol widens the arithmetic.
             sizes = [call("cast_", size, Ref(INT64.name), type=INT64) for size in sizes]
         for axis in range(len(sizes)):
-            stride = reduce(
-                lambda a, b: scalars.operate("multiplies", a, b),
-                sizes[axis + 1 :],
-                bounds.number(1),
-            )
+            stride = scalars.folded("multiplies", bounds.number(1), *sizes[axis + 1 :])
             self.define(stride, array_symbol(name, "stride", axis))
         extents = [Extent(*map(self.bound, pair)) for pair in zip(starts, sizes, strict=True)]
         return self._array(name, type, extents, True)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 from sdfg_backend.ir.types import BOOL, FLOAT32, ScalarType
@@ -144,9 +145,8 @@ def split_tasklets(
     for operand, element in handed_on.items():
         parts.setdefault(operand.counters, []).append((element, operand))
     parts[counters] = list(stores)
-    return [
-        _tasklet(
-            parts[own], own, lambda o, own=own: None if o.counters == own else handed_on.get(o)
-        )  # type: ignore[misc]
-        for own in sorted(parts, key=len)
-    ]
+
+    def from_outside(own: frozenset[str], operand: Operand) -> Element | None:
+        return None if operand.counters == own else handed_on.get(operand)
+
+    return [_tasklet(parts[own], own, partial(from_outside, own)) for own in sorted(parts, key=len)]

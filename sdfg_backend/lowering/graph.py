@@ -68,7 +68,7 @@ class Declarations:
         return dace.SDFG(f"{label}{self.nested_count}", propagate=False)
 
     def declare(self, sdfg: dace.SDFG, passed: Container[str], also: Iterable[str] = ()) -> None:
-        """Give `sdfg` the arrays and symbols that it uses. It owns all arrays but those `passed`."""
+        """Give `sdfg` the arrays and symbols that it uses. It owns those not `passed`."""
         blocks = list(sdfg.all_control_flow_blocks())
         states = [block for block in blocks if isinstance(block, dace.SDFGState)]
         used = {node.data for state in states for node in state.data_nodes()}.union(also)

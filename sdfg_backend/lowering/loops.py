@@ -205,7 +205,7 @@ class MapNest:
     ) -> None:
         """Fill the nest with an SDFG, which may use these elements while its `inner` loops run.
 
-        `outer` has the ranges that those loops cover over all iterations of the maps, if they differ.
+        `outer` has what those loops cover over all iterations of the maps, if that differs.
         """
         shared = {e.array for e in (*reads, *writes)}
         mapping = self._declarations.declare_nested(sdfg, shared, definitions)

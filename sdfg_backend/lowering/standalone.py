@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from typing import Any
 
 import dace
 
-from sdfg_backend.ir.nodes import Call, Expr
+from sdfg_backend.ir.nodes import Call
 from sdfg_backend.lowering.code import Tasklet
 from sdfg_backend.lowering.fieldview.scalars import scalar_code
 from sdfg_backend.lowering.graph import IDENTIFIER
@@ -17,21 +16,24 @@ from sdfg_backend.lowering.symbols import dace_type
 from sdfg_backend.lowering.values import Element
 
 
-def define_symbols(lowered: Lowered) -> Mapping[str, Expr]:
-    """Add a first state that does so. Gives the symbols left to the caller: the tables' ranges."""
+def reach_symbol(call: Call) -> str:
+    """The symbol for a range of a table's entries. Its name is the same under every schedule."""
+    return f"{call.name}_{call.rank % 2**48:012x}"
+
+
+def define_symbols(lowered: Lowered) -> None:
+    """Add a first state that does so. Only the tables' ranges are left to the caller."""
     sdfg, declarations = lowered.sdfg, lowered.declarations
     used = {name: expr for name, expr in lowered.definitions.items() if name in sdfg.symbols}
-    reaches: dict[Expr, str] = {}
 
     def reach(call: Call, ctx: Any, builder: Any) -> Any:
-        return builder.make(reaches.setdefault(call, f"{call.name}{len(reaches)}"), call.type)
+        declarations.symbols[reach_symbol(call)] = dace_type(call.type)
+        return builder.make(reach_symbol(call), call.type)
 
     lines, results = scalar_code(lowered.program, list(used.values()), reach)
     lines += [f"out{n} = {text};" for n, text in enumerate(results)]
     code = "\n".join(lines)
     mentioned = set(IDENTIFIER.findall(code))
-    left = {name: expr for expr, name in reaches.items() if name in mentioned}
-    declarations.symbols.update({name: dace_type(expr.type) for name, expr in left.items()})
     if used:
         outputs = {f"out{n}": Element(f"{name}_value") for n, name in enumerate(used)}
         for name in used:
@@ -48,4 +50,3 @@ def define_symbols(lowered: Lowered) -> Mapping[str, Expr]:
             state, ready, dace.InterstateEdge(assignments={n: f"{n}_value" for n in used})
         )
         sdfg.add_edge(ready, first, dace.InterstateEdge())
-    return left

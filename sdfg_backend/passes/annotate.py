@@ -75,7 +75,8 @@ def _step(stmt: SetAt, domains: Domains, prefix: str) -> tuple[SetAt, ...]:
 
 
 def infer_domains(program: Program) -> Program:
-    reads, steps = Reads(program), []
+    reads = Reads(program)
+    steps: list[Step] = []
 
     def rewrite(stmt: SetAt, conditions: Any) -> Step:
         domains = Domains(stmt, reads)

@@ -17,6 +17,10 @@ class Range(NamedTuple):
     start: Expr
     stop: Expr
 
+    @property
+    def ends(self) -> tuple[Expr, Expr]:
+        return self.start, self.stop
+
 
 def _nonempty(ranges: Iterable[Range]) -> frozenset[Expr]:
     return frozenset().union(*(precedes(r.start, r.stop) for r in ranges))
@@ -43,6 +47,10 @@ class Box(NamedTuple):
     @property
     def is_empty(self) -> bool:
         return FALSE in self.guard
+
+    def slots(self, local: Dimension, width: int) -> Box:
+        """The same points, each with all its entries along a local dimension."""
+        return Box((*self.ranges, Range(local, number(0), number(width))), self.guard)
 
     def along(self, dim: Dimension) -> Range:
         return self.ranges[self.dims.index(dim)]

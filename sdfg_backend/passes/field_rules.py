@@ -89,7 +89,7 @@ def apply_stencil(evaluator: Evaluator, stencil: Value, args: Sequence[Value]) -
     """The field, or the tuple of fields, that a stencil makes of iterators."""
     outer, evaluator.stencil = evaluator.stencil, object()
     if isinstance(stencil, Builtin) and stencil.name == "scan" and stencil.bound:
-        result = yield _scan(evaluator, *stencil.bound, args)  # type: ignore[call-arg]
+        result = yield _scan(evaluator, args, *stencil.bound)
     else:
         body = yield evaluator.apply(stencil, args)
         result = member_wise(lambda member: computed(evaluator, member), "as_fieldop", body)
@@ -98,7 +98,7 @@ def apply_stencil(evaluator: Evaluator, stencil: Value, args: Sequence[Value]) -
 
 
 def _scan(
-    evaluator: Evaluator, step: Value, forward: Value, init: Value, args: Sequence[Value]
+    evaluator: Evaluator, args: Sequence[Value], step: Value, forward: Value, init: Value
 ) -> Task[Value]:
     is_flag = isinstance(forward, Literal) and forward.type == BOOL
     expect(is_flag, "scan", "a constant direction", forward)
@@ -123,8 +123,8 @@ def _scan(
     body = call("make_tuple", *flattened(member_wise(like, "scan", result, init)))
     dims = _dims(evaluator, body)
     fallback = evaluator.vertical or evaluator.program.column_axis
-    vertical = [dim for dim in dims if dim.kind == VERTICAL] or [fallback]
-    if len(vertical) != 1 or not vertical[0] or vertical[0].kind != VERTICAL:
+    vertical = [dim for dim in dims if dim.kind == VERTICAL] or ([fallback] if fallback else [])
+    if len(vertical) != 1 or vertical[0].kind != VERTICAL:
         raise LoweringError("'scan' needs exactly one vertical dimension to run along")
     type = TupleType(tuple(fields.field_type([*dims, vertical[0]], v.type) for v in first))
     scan = (carry.name, forward, call("make_tuple", *first))

@@ -99,13 +99,14 @@ def _as_stored(evaluator: Evaluator, iterator: Value) -> Task[FieldIterator]:
 
 
 def _deref(evaluator: Evaluator, iterator: Value) -> Task[Value]:
-    if isinstance(iterator, tuple | EitherIterator):
-        is_tuple, values = isinstance(iterator, tuple), []
-        for part in iterator if is_tuple else (iterator.then, iterator.otherwise):  # type: ignore[union-attr]
-            values.append((yield _deref(evaluator, part)))
-        if is_tuple:
-            return tuple(values)
-        return (yield evaluator.apply(Builtin("if_"), [iterator.condition, *values]))  # type: ignore[union-attr]
+    if isinstance(iterator, tuple):
+        values = []
+        for member in iterator:
+            values.append((yield _deref(evaluator, member)))
+        return tuple(values)
+    if isinstance(iterator, EitherIterator):
+        branches = yield _deref(evaluator, (iterator.then, iterator.otherwise))
+        return (yield evaluator.apply(Builtin("if_"), [iterator.condition, *branches]))
     if isinstance(iterator, LiftedIterator):
         return (yield evaluator.apply(iterator.function, iterator.arguments))
     expect(isinstance(iterator, FieldIterator), "deref", "an iterator", iterator)

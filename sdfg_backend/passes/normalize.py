@@ -8,7 +8,7 @@ from typing import Any
 
 from sdfg_backend.ir import signature
 from sdfg_backend.ir.errors import LoweringError
-from sdfg_backend.ir.nodes import Expr, Literal, Ref, call
+from sdfg_backend.ir.nodes import Expr, Lambda, Literal, Ref, call
 from sdfg_backend.ir.program import IfStmt, Param, Program, SetAt, Stmt, Temporary
 from sdfg_backend.ir.types import BOOL, MAX_RANK, VERTICAL, FieldType, ScalarType, TupleType, Type
 from sdfg_backend.ir.walk import Task, run
@@ -38,7 +38,9 @@ class _Normalizer:
         self.evaluator = evaluator = Evaluator(program, rules, applied)
         functions = Scope({}, evaluator.globals)
         for name, function in program.functions.items():
-            functions.names[name] = (Closure(function, functions), None)  # type: ignore[arg-type]
+            if not isinstance(function, Lambda):
+                raise LoweringError(f"the function '{name}' is not a lambda")
+            functions.names[name] = (Closure(function, functions), None)
         self.scope = Scope({}, functions)
         self.leaves = signature.leaves(program)
         for label, _, type in self.leaves:

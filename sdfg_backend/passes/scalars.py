@@ -102,12 +102,16 @@ def _simplify_power(base: Expr, exponent: Expr) -> Expr | None:
     if not isinstance(exponent, Literal):
         return None
     if exponent.value in (0, 1, 2, 3, 4):
-        factors = [base] * int(exponent.value) or [constant(1, base.type)]
-        return reduce(lambda a, b: operate("multiplies", a, b), factors)
+        return folded("multiplies", *[base] * int(exponent.value) or [constant(1, base.type)])
     return operate("sqrt", base) if exponent.value == 0.5 else None
+
+
+def folded(name: str, *operands: Expr) -> Expr:
+    """A binary operation over any number of operands, from the left."""
+    return reduce(lambda a, b: operate(name, a, b), operands)
 
 
 def conjunction(conditions: Any, name: str = "and_") -> Expr:
     """The `and_` (or `or_`) of some conditions, the same node in whichever order they come."""
     in_order = sorted(conditions, key=lambda condition: condition.rank)
-    return reduce(lambda a, b: operate(name, a, b), in_order, TRUE if name == "and_" else FALSE)
+    return folded(name, TRUE if name == "and_" else FALSE, *in_order)

@@ -86,6 +86,7 @@ def install(program: Program, options: Options, folder: Path) -> list[Path]:
     from sdfg_backend.runtime.entry import header
 
     name = mangle("", program.name)[1:] or "program"
+    name += "_program" if name == "sdfg_backend" else ""  # the shared header has that name
     files = {
         f"lib{name}.so": Job(FlatProgram(program), options).library().read_bytes(),
         f"{name}.h": header(program).encode(),

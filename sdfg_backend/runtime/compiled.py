@@ -18,7 +18,7 @@ import numpy as np
 
 from sdfg_backend.ir.program import suggestion
 from sdfg_backend.ir.signature import Leaf
-from sdfg_backend.ir.types import BOOL, TableType, TupleType
+from sdfg_backend.ir.types import BOOL, FieldType, TableType, TupleType
 from sdfg_backend.runtime import workspace as scratch
 from sdfg_backend.runtime.arguments import ArgumentError, Field, TableCache, is_array
 from sdfg_backend.runtime.build import Job
@@ -28,7 +28,7 @@ from sdfg_backend.targets.layout import LAYOUTS
 
 _OK, _WRONG_TYPE, _OTHER_LAYOUT, _BAD_ACCESS, _SCRATCH_TOO_SMALL, _DEVICE_ERROR = range(6)
 _NEEDS_WIDE_INDICES = 6
-_PREFER_OTHER_LAYOUT, _CHECK_ONLY = 1, 2
+_PREFER_OTHER_LAYOUT = 1
 _NO_TABLES: Mapping[str, Any] = MappingProxyType({})
 _packed = attrgetter("sdfg_field")
 _BOOLS = frozenset([bool, np.bool_])
@@ -79,6 +79,8 @@ class CompiledProgram:
         self._table_labels = [leaf.label for leaf in interface.tables]
         self._pool = _POOLS[job.options.target]
         self._scratch = workspace or self._pool
+        if workspace:
+            workspace.bind(job.options.target)
         self._lock = threading.Lock()
         self._function = _load(job.library(), job.toolchain)
         self._functions = {job.options: self._function}
@@ -96,7 +98,7 @@ class CompiledProgram:
         self, /, *args: Any, offset_provider: Mapping[str, Any] = _NO_TABLES, **named: Any
     ) -> int:
         """Check a call without running it, and give the size of the workspace that it needs."""
-        flags = _PREFER_OTHER_LAYOUT | _CHECK_ONLY
+        flags = _PREFER_OTHER_LAYOUT | scratch.CHECK_ONLY
         return scratch.with_padding(self.run(args, named, offset_provider, flags))
 
     def wait(self) -> None:
@@ -129,7 +131,7 @@ class CompiledProgram:
             )
         context = self._scratch.take()
         try:
-            context.flags, function = flags, self._function
+            context.flags, function = flags | self._scratch.flags, self._function
             while status := function(fields, scalars, context):
                 function = self._recover(status, function, context, arrays)
             return context.needed_bytes
@@ -162,7 +164,10 @@ class CompiledProgram:
             )
             place = "GPU" if self.job.options.target == "cuda" else "host"
             error = TableTypeError if isinstance(leaf.type, TableType) else ArgumentError
-            raise error(self._about(leaf, f"expected {leaf.type} in {place} memory, got {got}"))
+            problem = f"expected {leaf.type} in {place} memory, got {got}"
+            if isinstance(got.type, FieldType) and str(got.type) == str(leaf.type):
+                problem += f", with {', '.join(f'{dim} ({dim.kind})' for dim in got.type.dims)}"
+            raise error(self._about(leaf, problem))
         raise (ArgumentError if status == _BAD_ACCESS else DeviceError)(
             context.message.decode(errors="replace")
         )

@@ -6,6 +6,8 @@ import re
 import tempfile
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -74,8 +76,11 @@ class Report:
                     loop.is_vectorised
                 ]
                 kind = "scan" if loop.is_scan else "loop"
-                yield f"  {kind} over ({', '.join(loop.over)}) writes {', '.join(loop.writes)}: {', '.join(facts)}"
-                yield from (f"      {line}" for line in loop.lines)
+                over, writes = ", ".join(loop.over), ", ".join(loop.writes)
+                yield f"  {kind} over ({over}) writes {writes}: {', '.join(facts)}"
+                places = (line.rpartition(":") for line in loop.lines)
+                for file, same in groupby(places, itemgetter(0)):
+                    yield f"      {file}:{', '.join(number for _, _, number in same)}"
         if self.fields:
             yield "\nStored and recomputed fields"
         for field in self.fields:

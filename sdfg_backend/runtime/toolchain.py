@@ -18,7 +18,13 @@ from sdfg_backend.targets import machine
 INCLUDE = Path(__file__).with_name("include")
 
 # These come after the user's flags, because results depend on them.
-_EXACT = ("-fno-fast-math", "-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math")
+_EXACT = (
+    "-fno-fast-math",
+    "-fno-unsafe-math-optimizations",
+    "-ffp-contract=off",
+    "-fno-math-errno",
+    "-fno-trapping-math",
+)
 # GCC would turn selects into branches before it vectorises, and then give up on the loop.
 _GCC_ONLY = (
     "-fno-tree-sink",
@@ -37,6 +43,13 @@ class BuildError(RuntimeError):
 
 def digest(*parts: object) -> str:
     return hashlib.blake2b(ascii(parts).encode(), digest_size=20).hexdigest()
+
+
+def words_in(variable: str) -> tuple[str, ...]:
+    try:
+        return tuple(shlex.split(os.environ.get(variable, "")))
+    except ValueError as error:
+        raise BuildError(f"cannot split {variable} into words: {error}") from None
 
 
 @cache
@@ -73,9 +86,10 @@ class CpuToolchain:
     """The host's compiler, as `CXX` and `CXXFLAGS` set it up."""
 
     def __init__(self, options: Options) -> None:
-        self.command = tuple(shlex.split(os.environ.get("CXX", ""))) or ("g++",)
+        self.command = words_in("CXX") or ("g++",)
         version = version_of(self.command, "install g++, or name a C++17 compiler in CXX")
-        user = shlex.split(os.environ.get("CXXFLAGS", ""))
+        # No later flag keeps -Ofast from linking in code that flushes the process's subnormals.
+        user = ["-O3" if flag == "-Ofast" else flag for flag in words_in("CXXFLAGS")]
         # Whoever names a processor builds for another machine, so nothing of this one may count.
         named = [flag for flag in user if flag.startswith(("-march=", "-mcpu="))]
         is_native = not named or named[-1].endswith("=native")
@@ -109,8 +123,13 @@ class CpuToolchain:
         return build_cache.obtain(digest("support", self.identity, sources), build)
 
     def build(self, sources: Path, library: Path, *extra_flags: str) -> str:
-        """Compile `entry.cpp` in `sources`, which includes the rest. Gives the compiler's output."""
+        """Compile `entry.cpp` in `sources`, which includes the rest. Gives what was printed."""
         support = self._support()
         command = [*self.command, *self.flags, *extra_flags, f"-I{INCLUDE}", "-pipe", "-shared"]
-        inputs = ["-include", support / "first.h", "entry.cpp", support / "support.o"]
+        inputs: list[str | Path] = [
+            "-include",
+            support / "first.h",
+            "entry.cpp",
+            support / "support.o",
+        ]
         return run_compiler([*command, *inputs, "-o", library], sources)

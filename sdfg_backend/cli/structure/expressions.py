@@ -59,9 +59,9 @@ class Expressions:
                 name = ast.unparse(function)
                 return self._apply(_SPELLINGS.get(name, name), convert(*args))
             case ast.Compare(left, [ast.Lt() | ast.LtE() as relation], [right]):
-                return self._less(*convert(left, right), strictly=isinstance(relation, ast.Lt))
+                return self._less(convert(left)[0], convert(right)[0], isinstance(relation, ast.Lt))
             case ast.Compare(left, [ast.Gt() | ast.GtE() as relation], [right]):
-                return self._less(*convert(right, left), strictly=isinstance(relation, ast.Gt))
+                return self._less(convert(right)[0], convert(left)[0], isinstance(relation, ast.Gt))
             case ast.Compare(left, [ast.Eq() | ast.NotEq() as relation], [right]):
                 gap = self._convert(left, scope) - self._convert(right, scope)
                 sides = frozenset({self._term(gap), self._term(-gap)})

@@ -163,7 +163,7 @@ class _Reader:
         self._properties(element, node, scope)
         inner = self.sdfg(node.sdfg, element)
         for (_, name), port in ports.items():
-            if name in inner:
+            if name and name in inner:
                 port.link("data", inner[name])
         for name, value in node.symbol_mapping.items():
             self._expression(inner[name], "mapping", self._text(_exact(value)), scope)

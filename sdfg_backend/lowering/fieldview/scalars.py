@@ -36,7 +36,7 @@ class FieldRange:
             name, type = field.name, field.type
         for temp in program.temporaries:
             if temp.name == name:
-                return builder.lower(Box.of(temp.domain).along(axis.dim)[1 + is_stop], ctx)
+                return builder.lower(Box.of(temp.domain).along(axis.dim).ends[is_stop], ctx)
         start, size = (array_symbol(name, x, type.dims.index(axis.dim)) for x in ("start", "size"))
         return builder.make(f"({start} + {size})" if is_stop else start, INT64)
 
@@ -59,7 +59,7 @@ def scalar_code(
     program: Program, exprs: Sequence[Expr], reach: Reach
 ) -> tuple[list[str], list[str]]:
     """Lines of C++, and after them the text of each expression."""
-    translators = Registry(FieldRange(), TableReach(reach), *STENCIL_TRANSLATORS.translators)  # type: ignore[arg-type]
+    translators = Registry(FieldRange(), TableReach(reach), *STENCIL_TRANSLATORS.translators)
     builder = StencilBuilder(program, {}, {}, translators)
     lines, results, _ = statements([builder.lower(expr, builder.at({})) for expr in exprs])
     return lines, results

@@ -29,7 +29,7 @@ class If:
 
         def slot(number: int) -> Slot:
             a, b = then.slot(number), otherwise.slot(number)
-            values = (builder.select(condition, x, y) for x, y in zip(a[:2], b[:2], strict=True))
-            return Slot(*values, builder.all_of([a.exists, b.exists]))  # type: ignore[call-arg]
+            value, if_exists = (builder.select(condition, a[n], b[n]) for n in (0, 1))
+            return Slot(value, if_exists, builder.all_of([a.exists, b.exists]))
 
         return List(cache(slot))

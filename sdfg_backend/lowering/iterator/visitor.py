@@ -94,7 +94,11 @@ class StencilBuilder(Code):
 
         def slot(number: int) -> Slot:
             own = value.slot(number)
-            return Slot(*(self.or_missing(exists, x) for x in own[:2]), own.exists)
+            return Slot(
+                self.or_missing(exists, own.value),
+                self.or_missing(exists, own.if_exists),
+                own.exists,
+            )
 
         return List(cache(slot))
 
@@ -104,7 +108,8 @@ class StencilBuilder(Code):
     def _load(self, field: Field, position: Position, slot: int = 0) -> tuple[Operand, Any]:
         """An element, and whether it lies inside the field. If not, some other one is read."""
         subscripts: list[Subscript | None] = []
-        terms, args, inside = [], [], []  # type: ignore[var-annotated]
+        args: list[Operand] = []
+        terms, inside = [], []
         for axis, (dim, (start, size)) in enumerate(
             zip(field.type.dims, field.extents, strict=True)
         ):
@@ -139,10 +144,10 @@ class StencilBuilder(Code):
         entry, inside = self._load(self._tables[table], position, slot)
         before = position.pop(type.source)
         index = self.make("int64_t({0})", INT64, entry)
-        is_skip = type.skip_value is not None
-        exists = self.all_of(
-            [inside, self.make(f"{{0}} != {type.skip_value}", BOOL, index) if is_skip else None]
-        )
+        exists = inside
+        if type.skip_value is not None:
+            skip = scalars.constant(type.skip_value, INT64).value
+            exists = self.all_of([inside, self.make(f"{{0}} != {skip}", BOOL, index)])
         position[type.target] = Coordinate(
             index, 0, self.all_of([before.exists, exists]), before.is_unchecked
         )
