@@ -22,6 +22,7 @@ _HOMES = {
     "lower": "runtime.api",
     "make_backend": "frontend",
     "save": "ir.json_format",
+    "sdfg_arguments": "runtime.sdfg_arguments",
 }
 _DEVICES = {"run_cpu": "cpu", "run_gpu": "gpu"}
 __all__ = sorted(_HOMES.keys() - {"make_backend"})
