@@ -11,7 +11,7 @@ from typing import Any
 import click
 
 from benchmarks import cases, measure, report
-from benchmarks.settings import Settings
+from benchmarks.settings import VARIANTS, Settings
 
 MODES: dict[str, tuple[Callable[..., Any], tuple[str, ...]]] = {
     "run": (measure.run, ("icon", "stencils")),
@@ -59,6 +59,7 @@ def _by_suite(rows: list[dict[str, Any]]) -> dict[str, list[measure.Row]]:
     help="The layout of our fields.",
 )
 @click.option("--runtime-bounds", is_flag=True, help="Do not compile the bounds in.")
+@click.option("--variants", is_flag=True, help=f"Also time ours with {', '.join(VARIANTS)}.")
 @click.option("--threads", type=COUNT, default=len(os.sched_getaffinity(0)))
 @click.option("--grid", default=Settings.grid, help="ICON grid; R3B5 has nine times the cells.")
 @click.option(
@@ -143,6 +144,8 @@ def _measure(
     for suite, rows in _by_suite(record["rows"]).items():
         if any(map(report.speedup, rows)):
             print(f"{suite}: {report.mean_speedup(rows)}")
+            for variant in VARIANTS if settings.variants else ():
+                print(f"    {variant}: {report.mean_speedup(rows, variant)}")
     return record
 
 

@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks.process import Failure, Process, thread_variables
-from benchmarks.settings import KEPT, Settings
+from benchmarks.settings import KEPT, VARIANTS, Settings
 
 #: Relative to a field's largest value. The peers fuse multiplications with additions.
 TOLERANCE = {"float64": 1e-9, "float32": 1e-4}
@@ -27,7 +27,7 @@ class Row:
     program: str
     seconds: dict[str, float] = dataclasses.field(default_factory=dict)
     failures: dict[str, str] = dataclasses.field(default_factory=dict)
-    #: For each pair of backends, what differs between their results; empty if they agree.
+    #: What differs between the first backend's results and each other's; empty if they agree.
     differences: dict[str, list[str]] = dataclasses.field(default_factory=dict)
     #: Further figures about sdfg_backend, by column heading.
     extra: dict[str, float] = dataclasses.field(default_factory=dict)
@@ -73,11 +73,13 @@ def _checked(
         workers = {}
         for backend in backends:
             with row.attempt(backend):
-                worker = stack.enter_context(Process(backend, name, settings, pinned=pinned))
+                own = dataclasses.replace(settings, **VARIANTS.get(backend, {}))
+                kind = "ours" if backend in VARIANTS else backend
+                worker = stack.enter_context(Process(kind, name, own, pinned=pinned))
                 worker.compile()
                 worker.ask("save", str(folder / f"{backend}.npz"))
                 workers[backend] = worker
-        for a, b in itertools.combinations(workers, 2):
+        for a, b in itertools.product(list(workers)[:1], list(workers)[1:]):
             row.differences[f"{a} and {b}"] = differences(folder / f"{a}.npz", folder / f"{b}.npz")
         yield workers
 
@@ -113,6 +115,7 @@ def check(names: list[str], backends: list[str], settings: Settings) -> Iterator
 
 def run(names: list[str], backends: list[str], settings: Settings) -> Iterator[Row]:
     bandwidth = triad_bandwidth(settings.threads)
+    backends = [*backends, *VARIANTS] if settings.variants else backends
     for name in names:
         row = Row(name)
         with _checked(row, name, backends, settings) as workers:

@@ -5,6 +5,7 @@ import statistics
 from collections.abc import Iterable
 
 from benchmarks.measure import Row
+from benchmarks.settings import VARIANTS
 
 LABELS = {"ours": "sdfg_backend", "dace": "GT4Py's DaCe runner", "gtfn": "gtfn"}
 UNITS = {"run": ("ms", 1e3), "compile": ("s", 1.0), "calls": ("µs", 1e6), "check": ("", 1.0)}
@@ -12,14 +13,14 @@ UNITS = {"run": ("ms", 1e3), "compile": ("s", 1.0), "calls": ("µs", 1e6), "chec
 
 def speedup(row: Row, backend: str = "ours") -> float | None:
     """Against the faster peer. Results that differ earn no ratio."""
-    peers = [seconds for name, seconds in row.seconds.items() if name != "ours"]
+    peers = [row.seconds[name] for name in ("dace", "gtfn") if name in row.seconds]
     if backend not in row.seconds or not peers or any(row.differences.values()):
         return None
     return min(peers) / row.seconds[backend]
 
 
-def mean_speedup(rows: Iterable[Row]) -> str:
-    found = [speedup(row) for row in rows]
+def mean_speedup(rows: Iterable[Row], backend: str = "ours") -> str:
+    found = [speedup(row, backend) for row in rows]
     ratios = [ratio for ratio in found if ratio]
     mean = f"{statistics.geometric_mean(ratios):.2f}x" if ratios else "none"
     return f"geometric mean {mean}, over {len(ratios)} of {len(found)} programs"
@@ -41,6 +42,8 @@ def line(row: Row, mode: str, width: int) -> str:
     extra = "".join(f"{value:9.2f} {label}" for label, value in row.extra.items())
     notes = [f"{backend}: {cause}" for backend, cause in row.failures.items()]
     notes += [f"{pair} differ: {', '.join(found)}" for pair, found in wrong.items()]
+    if timed := [name for name in VARIANTS if name in cells]:
+        notes.append(", ".join(f"{name} {cells[name]}" for name in timed))
     first = f"{row.program:{width}}{times}{ratio:>8}  {verdict:9}{extra}"
     return "\n    ".join([first.rstrip(), *notes])
 

@@ -2,6 +2,7 @@
 
 import dataclasses
 import pathlib
+from typing import Any
 
 import platformdirs
 
@@ -18,3 +19,12 @@ class Settings:
     threads: int = 1
     rounds: int = 5
     compile_limit: int = 900
+    variants: bool = False
+
+
+#: Other ways to run sdfg_backend, which `variants` times beside the three backends.
+VARIANTS: dict[str, dict[str, Any]] = {
+    "GT4Py's layout": {"layout": "gt4py"},
+    "run-time bounds": {"runtime_bounds": True},
+    "one thread": {"threads": 1},
+}
