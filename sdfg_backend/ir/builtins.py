@@ -96,7 +96,7 @@ OPERATIONS: dict[str, Operation] = {
         f"arc{name}": _library(f"std::a{name}")
         for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")
     },
-    "gamma": _library("std::tgamma"),
+    "gamma": _library("sb::gamma"),
 }
 
 # The builtins that give a program its structure, with their numbers of arguments (None: any).

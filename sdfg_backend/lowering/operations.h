@@ -55,6 +55,14 @@ template <class T> SB_INLINE T floor_divide(T a, T b) {
   return b == 0 ? a / b : whole == 0 ? std::copysign(T(0), a / b) : nearest;
 }
 
+// glibc's may be more than 4 ULP off, so the next wider type's is rounded.
+SB_INLINE float gamma(float a) { return float(std::tgamma(double(a))); }
+#ifdef __CUDACC__
+SB_INLINE double gamma(double a) { return std::tgamma(a); }
+#else
+SB_INLINE double gamma(double a) { return double(std::tgamma(static_cast<long double>(a))); }
+#endif
+
 // The comparison alone hands on a NaN in `b`.
 template <class T> SB_INLINE T minimum(T a, T b) { return (a < b) | (a != a) ? a : b; }
 template <class T> SB_INLINE T maximum(T a, T b) { return (a > b) | (a != a) ? a : b; }
