@@ -11,15 +11,13 @@ from typing import Any
 
 import dace
 import sympy
-from dace.properties import CodeBlock
-from dace.sdfg.state import ConditionalBlock, ControlFlowRegion
 
 from sdfg_backend.ir.nodes import Expr, Literal, Ref, call
 from sdfg_backend.ir.program import Program
 from sdfg_backend.ir.signature import mangle, table_names
 from sdfg_backend.ir.types import INT64, Dimension, FieldType, ScalarType
 from sdfg_backend.lowering.context import Context, StencilContext
-from sdfg_backend.lowering.graph import Declarations, append
+from sdfg_backend.lowering.graph import Declarations, add_branches, append
 from sdfg_backend.lowering.iterator.visitor import StencilBuilder
 from sdfg_backend.lowering.loops import Loop, MapNest, add_loop
 from sdfg_backend.lowering.registry import Registry
@@ -134,13 +132,7 @@ class Builder:
 
     def branches(self, condition: str, ctx: Context, count: int = 2) -> list[Context]:
         """The contexts in which the symbol `condition` holds and does not hold."""
-        block = append(ctx.region, ConditionalBlock("if"))
-        regions = [
-            ControlFlowRegion(label, sdfg=block.sdfg) for label in ("then", "otherwise")[:count]
-        ]
-        for test, region in zip((CodeBlock(condition), None), regions, strict=False):
-            block.add_branch(test, region)
-        return [replace(ctx, region=region) for region in regions]
+        return [replace(ctx, region=part) for part in add_branches(ctx.region, condition, count)]
 
     @contextmanager
     def nested(self, ctx: Context, own: Mapping[str, Field]) -> Iterator[Context]:

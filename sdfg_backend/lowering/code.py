@@ -37,6 +37,12 @@ def literal_text(value: Any, type: ScalarType) -> str:
     return f"{type.cpp}({'NAN' if math.isnan(value) else 'INFINITY' if value > 0 else '-INFINITY'})"
 
 
+def as_test(condition: Operand, counters: frozenset[str]) -> str:
+    """The template for a condition that chooses between values which vary along `counters`."""
+    is_comparison = condition.args and condition.args[0].type != BOOL
+    return "{0}" if is_comparison or counters <= condition.counters else "sb::holds({0})"
+
+
 class Code:
     """Makes operands. Asking twice for one computation gives the same operand."""
 
@@ -68,9 +74,7 @@ class Code:
             return then
         if then.type == BOOL:
             return self.make("({0} & {1}) | (!{0} & {2})", BOOL, condition, then, otherwise)
-        is_steady = not then.counters | otherwise.counters <= condition.counters
-        is_comparison = condition.args and condition.args[0].type != BOOL
-        test = "sb::holds({0})" if is_steady and not is_comparison else "{0}"
+        test = as_test(condition, then.counters | otherwise.counters)
         return self.make(test + CHOICE, then.type, condition, then, otherwise)
 
 

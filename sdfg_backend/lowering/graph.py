@@ -9,7 +9,8 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 import dace
-from dace.sdfg.state import ConditionalBlock, LoopRegion
+from dace.properties import CodeBlock
+from dace.sdfg.state import ConditionalBlock, ControlFlowRegion, LoopRegion
 
 from sdfg_backend.lowering.symbols import symbol
 
@@ -25,6 +26,15 @@ def append(region: Any, block: Block) -> Block:
     if earlier:
         region.add_edge(earlier[-1], block, dace.InterstateEdge())
     return block
+
+
+def add_branches(region: Any, condition: str, count: int) -> list[ControlFlowRegion]:
+    """The region that runs if the symbol `condition` holds and, if asked for, the other one."""
+    block = append(region, ConditionalBlock("if"))
+    parts = [ControlFlowRegion(label, sdfg=block.sdfg) for label in ("then", "otherwise")[:count]]
+    for test, part in zip((CodeBlock(condition), None), parts, strict=False):
+        block.add_branch(test, part)
+    return parts
 
 
 def names_in(expressions: Iterable[Any]) -> Iterator[str]:

@@ -34,6 +34,7 @@ class Loop(NamedTuple):
     tasklets: Sequence[Tasklet]
     sweep: Sweep | None = None
     number: int = 0  # in the order of lowering, and kept in the label of the loop's state
+    switch: str | None = None  # of its step, if a target has taken the loop out of that
 
     def reads(self) -> list[Element]:
         return [element for tasklet in self.tasklets for element in tasklet.inputs.values()]

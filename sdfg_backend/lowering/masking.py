@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from sdfg_backend.ir.builtins import OPERATIONS
 from sdfg_backend.ir.types import BOOL
 from sdfg_backend.ir.walk import postorder
-from sdfg_backend.lowering.code import AND, CHOICE, Code
+from sdfg_backend.lowering.code import AND, CHOICE, Code, as_test
 from sdfg_backend.lowering.values import Operand
 
 _TRIVIAL = {op.cpp: op.trivial for op in OPERATIONS.values() if op.trivial is not None}
@@ -52,7 +52,8 @@ def masked(code: Code, results: Sequence[Operand]) -> list[Operand]:
             new[c] if holds else code.make("!{0}", BOOL, new[c]) for c, holds in facts
         ):
             trivial = code.literal(_TRIVIAL[operand.template], operand.type)
-            args[0] = code.make("sb::if_used({0}, {1}, {2})", operand.type, used, args[0], trivial)
+            template = f"sb::if_used({as_test(used, operand.counters)}, {{1}}, {{2}})"
+            args[0] = code.make(template, operand.type, used, args[0], trivial)
         new[operand] = (
             code.make(operand.template, operand.type, *args, element=operand.element)
             if args

@@ -30,6 +30,8 @@ def cost_model(layout: str) -> CostModel:
 
 
 class Schedule(TileSchedule):
+    joins_statements = True
+
     def __init__(self, lowered: Lowered, layout: str, fuse: bool, machine: Machine) -> None:
         super().__init__(lowered, layout, fuse)
         self.machine = machine

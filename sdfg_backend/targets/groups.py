@@ -120,3 +120,20 @@ class Grouper:
             groups.append(best)
             stop -= len(best.loops)
         return groups[::-1]
+
+    def joined(self, groups: Iterable[Group]) -> list[Group]:
+        """Join the groups of consecutive statements that use the same data, where tiles allow."""
+
+        def arrays(group: Group) -> set[str]:
+            elements = (e for loop in group.loops for e in (*loop.reads(), *loop.writes()))
+            return {e.array for e in elements if len(e.subscripts) >= len(group.tiled)}
+
+        result: list[Group] = []
+        for group in groups:
+            last, both = result[-1] if result else None, None
+            if last and group.tiled and last.tiled == group.tiled and arrays(last) & arrays(group):
+                loops = [*last.loops, *group.loops]
+                if last.loops[-1].switch != group.loops[0].switch and len(loops) <= _MAX_LOOPS:
+                    both = self.group(loops, group.tiled)
+            result[len(result) - bool(both) :] = [both or group]
+        return result

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import Any
 
@@ -90,16 +90,30 @@ def _nested(state: Any) -> dace.SDFG | None:
     return next((n.sdfg for n in state.nodes() if isinstance(n, dace.nodes.NestedSDFG)), None)
 
 
-class ControlFlow:
-    """A lowered SDFG's regions, each a list of blocks, with the loops among them read back."""
+def _items(block: Any, switches: Container[str]) -> list[Any]:
+    if (
+        isinstance(block, ConditionalBlock)
+        and (switch := block.branches[0][0].as_string) in switches
+    ):
+        loops = [read_loop(inner) for inner in block.branches[0][1].nodes()]
+        if all(loops):
+            return [loop._replace(switch=switch) for loop in loops if loop]
+    return [read_loop(block) or block]
 
-    def __init__(self, sdfg: dace.SDFG) -> None:
+
+class ControlFlow:
+    """A lowered SDFG's regions, each a list of blocks, with the loops among them read back.
+
+    The steps with these `switches` give their loops up to the region around them.
+    """
+
+    def __init__(self, sdfg: dace.SDFG, switches: Container[str] = ()) -> None:
         self.regions: list[tuple[Any, list[Any]]] = []
         self.lets: list[Any] = []  # the states that hold the nested SDFGs of lets
         pending = [sdfg]
         while pending:
             region = pending.pop()
-            items = [read_loop(block) or block for block in region.nodes()]
+            items = [item for block in region.nodes() for item in _items(block, switches)]
             self.regions.append((region, items))
             for item in items:
                 if isinstance(item, ConditionalBlock):

@@ -4,18 +4,22 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import groupby
 from math import prod
+from operator import attrgetter
 from typing import Any
 
 import dace
 import sympy
 from dace.transformation import pass_pipeline
 
+from sdfg_backend.ir.nodes import Ref
+from sdfg_backend.ir.program import Step, statements
 from sdfg_backend.ir.types import HORIZONTAL, ordered
 from sdfg_backend.lowering.builder import close_regions
-from sdfg_backend.lowering.graph import IDENTIFIER, append
+from sdfg_backend.lowering.graph import IDENTIFIER, add_branches, append
 from sdfg_backend.lowering.loops import Level, Loop, MapNest
-from sdfg_backend.lowering.program_visitor import Lowered
+from sdfg_backend.lowering.program_visitor import Lowered, step_switch
 from sdfg_backend.lowering.symbols import array_symbol, symbol
 from sdfg_backend.lowering.values import Element, Subscript
 from sdfg_backend.targets.groups import Group, Grouper
@@ -32,6 +36,16 @@ def _extreme(function: Any, values: Sequence[Any]) -> Any:
     return function(*rest, evaluate=False) if len(rest) > 1 else rest[0]
 
 
+def _only_switch(group: Group) -> str | None:
+    """The switch of a group's step, or None if it has loops of several."""
+    first, last = group.loops[0].switch, group.loops[-1].switch
+    return first if first == last else None
+
+
+def _switched(region: Any, switch: str | None) -> Any:
+    return add_branches(region, switch, 1)[0] if switch else region
+
+
 class TileSchedule(pass_pipeline.Pass):
     """Redraw a lowered SDFG. A target says how in `draw`, which gets each group of loops.
 
@@ -40,6 +54,7 @@ class TileSchedule(pass_pipeline.Pass):
 
     max_halo = 8
     grouper_type = Grouper
+    joins_statements = False
 
     def __init__(self, lowered: Lowered, layout: str, fuse: bool) -> None:
         self.lowered, self.layout, self.fuse = lowered, layout, fuse
@@ -59,7 +74,9 @@ class TileSchedule(pass_pipeline.Pass):
         raise NotImplementedError
 
     def apply_pass(self, sdfg: dace.SDFG, results: Any) -> set[tuple[str, str]]:
-        lowered, flow = self.lowered, ControlFlow(sdfg)
+        lowered = self.lowered
+        steps = [stmt for stmt in statements(lowered.program.body) if isinstance(stmt, Step)]
+        flow = ControlFlow(sdfg, set(map(step_switch, range(len(steps) * self.joins_statements))))
         for name, field in lowered.fields.items():
             if name not in lowered.arguments:
                 self.pack(name, memory_order(field.type.dims, self.layout))
@@ -67,14 +84,19 @@ class TileSchedule(pass_pipeline.Pass):
                 strides = list(self.arrays[name].strides)
                 strides[axis] = sympy.Integer(1)
                 self.restride(name, strides)
-        temporaries = lowered.fields.keys() - lowered.arguments
+        # A caller may run the steps one by one, so what passes between them cannot be in a tile.
+        accesses = (access.source for step in steps for access in step.accesses)
+        between_steps = {source.name for source in accesses if isinstance(source, Ref)}
+        temporaries = lowered.fields.keys() - lowered.arguments - between_steps
         self.grouper = self.grouper_type(flow.loops(), temporaries, self.max_halo)
 
         def draw_run(region: Any, loops: Sequence[Loop]) -> None:
-            for run in [loops] if self.fuse else [[loop] for loop in loops]:
-                for group in self.grouper.split(run, self.horizontal):
-                    self.groups.append(group)
-                    self.draw(region, group)
+            runs = [list(run) for _, run in groupby(loops, attrgetter("switch"))]
+            runs = runs if self.fuse else [[loop] for loop in loops]
+            groups = (group for run in runs for group in self.grouper.split(run, self.horizontal))
+            for group in self.grouper.joined(groups):
+                self.groups.append(group)
+                self.draw(_switched(region, _only_switch(group)), group)
 
         flow.redraw(draw_run)
         for state in reversed(flow.lets):
@@ -168,7 +190,10 @@ class TileSchedule(pass_pipeline.Pass):
 
         reads: list[Element] = []
         writes: list[Element] = []
+        regions = {_only_switch(group): tile}
         for loop, halo in zip(group.loops, group.halos, strict=True):
+            if loop.switch not in regions:
+                regions[loop.switch] = _switched(tile, loop.switch)
             ranges = dict(loop.ranges)
             for counter, size in sizes.items():
                 (start, stop), first = ranges[counter], self.tile_start(counter) + halo[counter][0]
@@ -177,7 +202,7 @@ class TileSchedule(pass_pipeline.Pass):
                     first if is_inside else clip(sympy.Max, start, first),
                     clip(sympy.Min, stop, self.tile_start(counter) + size + halo[counter][1]),
                 )
-            draw_loop(tile, self.with_strides(loop._replace(ranges=ranges)))
+            draw_loop(regions[loop.switch], self.with_strides(loop._replace(ranges=ranges)))
             for found, elements in ((reads, loop.reads()), (writes, loop.writes())):
                 outside = (e for e in elements if e.subscripts and e.array not in group.local)
                 found += [wide for e in outside for wide in _widened(e, halo)]

@@ -32,6 +32,8 @@ Span span(const sdfg_field &field, int rank, int item_bytes) {
   return result;
 }
 
+bool overlap(Span a, Span b) { return a.first < b.last && b.first < a.last; }
+
 int64_t padded(int64_t bytes) { return (std::min(bytes, FAR >> 12) + 63) / 64 * 64; }
 
 bool fits(const sdfg_field &field, const Parameter &type, int unit_axis) {
@@ -116,13 +118,22 @@ class Call {
       if (access.mode != WRITE) return;
       for (int n = step.first_access; n < step.last_access; n++) {
         const Access &other = program.accesses[n];
-        const Span a = spans[field], b = spans[other.field];
-        if (a.first >= b.last || b.first >= a.last || other.field == field) continue;
+        if (!overlap(spans[field], spans[other.field]) || other.field == field) continue;
         if (!values[other.guard] || type(other.field).width) continue;
         if (other.mode == WRITE || !may_share(step, other.field, field)) mark(other.field);
       }
     });
     return any;
+  }
+
+  bool has_overlap(const Span *spans) const {
+    bool found = false;
+    for (int step = 0; step < program.step_count; step++)
+      each_access(program.steps[step], [&](const Access &access) {
+        for (int n = 0; access.mode == WRITE && n < program.passed_count; n++)
+          found |= n != access.field && overlap(spans[n], spans[access.field]);
+      });
+    return found;
   }
 
   bool may_share(const Step &step, int input, int output) const {
@@ -240,7 +251,8 @@ int call(const Program &program, const sdfg_field *passed, const void *scalars, 
     return SDFG_OTHER_LAYOUT;
 
   SB_LOCAL(bool, staged, count);
-  bool is_any_staged = false, is_too_large = false;
+  // Steps may share their tiles, which takes distinct arguments to be distinct memory.
+  bool is_stepwise = program.step_count > 1 && call.has_overlap(spans), is_too_large = false;
   for (int n = 0; program.has_narrow_indices && n < count; n++) is_too_large |= !is_narrow(fields[n], call.type(n));
   int64_t staged_bytes = 0;
   for (int step = 0; step < program.step_count; step++) {
@@ -252,7 +264,7 @@ int call(const Program &program, const sdfg_field *passed, const void *scalars, 
       bytes += call.stage(program.steps[step], n, copy);
       is_too_large |= !is_narrow(copy, call.type(n));
     }
-    is_any_staged = true, staged_bytes = std::max(staged_bytes, bytes);
+    is_stepwise = true, staged_bytes = std::max(staged_bytes, bytes);
   }
 
   // Scratch holds the staged fields, then the shared slots, then each thread's slots.
@@ -287,8 +299,8 @@ int call(const Program &program, const sdfg_field *passed, const void *scalars, 
     for (int slot = 0; memory && slot < program.temporary_count; slot++)
       scratch[slot] = memory + offsets[slot] + (is_per_thread[slot] ? used[0] : 0);
     const Frame frame{scalars, values, scratch, used[1]};
-    if (!is_any_staged) program.run(fields, frame, -1);
-    for (int step = 0; is_any_staged && step < program.step_count; step++) {
+    if (!is_stepwise) program.run(fields, frame, -1);
+    for (int step = 0; is_stepwise && step < program.step_count; step++) {
       call.find_staged(program.steps[step], spans, staged);
       call.run_staged(step, staged, memory, frame);
     }
