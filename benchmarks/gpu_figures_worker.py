@@ -1,5 +1,6 @@
 """One cold CUDA build for `gpu_figures`. It writes figures.json."""
 
+import dataclasses
 import json
 import os
 import sys
@@ -11,6 +12,13 @@ import gt4py.next as gtx
 
 from benchmarks import cases
 from benchmarks.inputs import Case
+from benchmarks.settings import Settings
+
+
+def _case(name: str) -> Case:
+    """The fields are in GT4Py's layout, and zero, as no kernel runs."""
+    recipe = dataclasses.replace(cases.recipe(name, Settings()), fills={"": lambda rng, shape: 0})
+    return cases.allocate(recipe, None, Settings())
 
 
 def _build(case: Case, backend: Any) -> tuple[Any, float]:
@@ -32,12 +40,12 @@ def ours(name: str) -> dict[str, float]:
     from tests.support import emulation
 
     CudaToolchain(Options("cuda")).support()  # built once for all programs
-    seconds = _build(cases.load(name), sdfg_backend.run_gpu)[1]
+    case = _case(name)
+    seconds = _build(case, sdfg_backend.run_gpu)[1]
     with emulation.emulated() as device:
-        backend = device.gt4py_backend()
-        case = cases.load(name, backend)
-        artifact = _build(case, backend)[0]
-        compiled, arguments = artifact.load(), case.kwargs.values()
+        device.state.only_counts = True
+        compiled = _build(case, device.gt4py_backend())[0].load()
+        arguments = case.kwargs.values()
         size = compiled.scratch_bytes(*arguments, offset_provider=case.offset_provider)
         compiled(*arguments, offset_provider=case.offset_provider)
         return {"launches": device.state.launches, "temporary MB": size / 1e6, "build s": seconds}
@@ -48,7 +56,7 @@ def peer(name: str) -> dict[str, float]:
     import dace
     from icon4py.model.common import model_backends, model_options
 
-    case = cases.load(name)
+    case = _case(name)
     model_backends.GPU = gtx.DeviceType.CUDA  # which it finds out only from CuPy
     backend = model_options.customize_backend(case.program, {"device": model_backends.GPU})
     artifact, seconds = _build(case, backend)

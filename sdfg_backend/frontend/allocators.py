@@ -17,7 +17,7 @@ _TARGETS = {"cpu": "cpu", "gpu": "cuda", "cuda": "cuda"}
 
 def target_of(device: Any) -> str:
     name = device.name.lower() if isinstance(device, gtx.DeviceType) else device
-    if name == "rocm":
+    if name == "rocm" or (name == "gpu" and gtx.CUPY_DEVICE_TYPE == gtx.DeviceType.ROCM):
         raise ValueError("AMD GPUs are not supported: the GPU target generates CUDA only")
     if name not in _TARGETS:
         raise ValueError(f"the device must be 'cpu', 'gpu' or a DeviceType, got {device!r}")

@@ -29,7 +29,7 @@ class State(ctypes.Structure):
         (name, ctypes.c_int64)
         for name in (
             *("backwards", "device", "device_of_arrays", "device_count", "launch_error"),
-            *("launches", "host_copies", "most_blocks"),
+            *("only_counts", "launches", "host_copies", "most_blocks"),
         )
     )
 

@@ -5,7 +5,7 @@
 
 extern "C" {
 struct {
-  int64_t backwards, device, device_of_arrays, device_count, launch_error;
+  int64_t backwards, device, device_of_arrays, device_count, launch_error, only_counts;
   int64_t launches, host_copies, most_blocks;
 } state;
 }
@@ -52,6 +52,6 @@ cudaError_t run_threads(void (*thread)(const void *), const void *closure, dim3 
   state.launches++;
   if (grid.x > state.most_blocks) state.most_blocks = grid.x;
   gridDim = grid, blockDim = block;
-  each(grid, blockIdx, [&] { each(block, threadIdx, [&] { thread(closure); }); });
+  if (!state.only_counts) each(grid, blockIdx, [&] { each(block, threadIdx, [&] { thread(closure); }); });
   return cudaSuccess;
 }
