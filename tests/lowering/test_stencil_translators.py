@@ -68,7 +68,7 @@ def test_deref_of_a_skipped_neighbour_reads_the_first_element_and_gives_nan():
     value = lower(fields.deref(shift(EDGES, "C2E", 2)), t.Deref, t.Shift, along=g.Cell)
     exists, read, otherwise = value.args
     assert (cpp(exists), cpp(otherwise)) == (
-        "(int64_t(n0_C2E[i+0, 2])) != int64_t(-1)",
+        "(int64_t(n0_C2E[i+0, 2])) != -1",
         "double(NAN)",
     )
     assert read.element == Element("edges", (None,))
@@ -79,7 +79,7 @@ def test_deref_of_a_skipped_neighbour_reads_the_first_element_and_gives_nan():
 @pytest.mark.parametrize(
     ("iterator", "along", "expected"),
     [
-        (shift(EDGES, "C2E", 1), g.Cell, "(int64_t(n0_C2E[i+0, 1])) != int64_t(-1)"),
+        (shift(EDGES, "C2E", 1), g.Cell, "(int64_t(n0_C2E[i+0, 1])) != -1"),
         (shift(CELLS, "E2C", 1), g.Edge, "true"),
     ],
 )
@@ -119,7 +119,7 @@ def test_neighbors_gathers_through_each_column():
 
 def test_neighbors_marks_those_that_may_be_skipped():
     slot = lower(neighbors("C2E", EDGES), t.Neighbors, along=g.Cell).slot(0)
-    assert cpp(slot.exists) == "(int64_t(n0_C2E[i+0, 0])) != int64_t(-1)"
+    assert cpp(slot.exists) == "(int64_t(n0_C2E[i+0, 0])) != -1"
     assert slot.value.args[:2] == (slot.exists, slot.if_exists)
 
 
@@ -150,7 +150,7 @@ def test_reduce_keeps_its_total_where_the_table_has_a_gap():
     value = lower(total, t.Reduce, t.Deref, t.Math, along=g.Cell)
     for slot in (2, 1, 0):
         exists, folded, value = value.args
-        assert cpp(exists) == f"(int64_t(n0_C2E[i+0, {slot}])) != int64_t(-1)"
+        assert cpp(exists) == f"(int64_t(n0_C2E[i+0, {slot}])) != -1"
         assert (folded.args[0], cpp(folded.args[1])) == (value, f"weights[i+0, {slot}]")
     assert cpp(value) == "x"
 
