@@ -1,6 +1,7 @@
 """The backend as GT4Py and ICON4Py meet it."""
 
 import copy
+import dataclasses
 import json
 import pickle
 from importlib.metadata import EntryPoint
@@ -108,16 +109,14 @@ def test_the_compute_metric_is_reported_only_while_it_is_on(monkeypatch):
     assert len(samples()) == before + 2 and min(samples()) > 0
 
 
-def test_executor_and_artifact_survive_pickling(monkeypatch):
+def test_executor_and_artifact_survive_pickling():
     prepared = []
 
-    class Pickling(runners.SerialRunner):
-        def submit(self, task):
-            prepared.append(task.construct_compilable(True))
-            return super().submit(task)
+    def recording(job):
+        prepared.append(job)
+        return run_cpu.executor(job)
 
-    monkeypatch.setattr(runners, "_default_runner", Pickling())
-    total.with_backend(run_cpu).compile(offset_provider=TABLES)
+    check(total.with_backend(dataclasses.replace(run_cpu, executor=recording)))
     executor, job = pickle.loads(pickle.dumps((run_cpu.executor, *prepared)))
     check(pickle.loads(pickle.dumps(executor(job))).load())
 
