@@ -30,17 +30,21 @@ void transfer_runs(const Parameter &type, const sdfg_field &to, const sdfg_field
       is_inside &= within >= 0 && within < from.size[axis];
       target += (index - to.start[axis]) * to.stride[axis], source += within * from.stride[axis];
     }
-    const int64_t first = points.start[inner] + task / rows * RUN;
-    const int64_t last = std::min(first + RUN, points.start[inner] + length);
-    const int64_t to_start = to.start[inner], from_start = from.start[inner], size = type.rank ? from.size[inner] : 1;
+    // A field without dimensions is one run of one element.
+    const int64_t first = type.rank ? points.start[inner] + task / rows * RUN : 0;
+    const int64_t last = first + std::min(RUN, length - task / rows * RUN);
+    const int64_t to_start = type.rank ? to.start[inner] : 0, from_start = type.rank ? from.start[inner] : 0;
+    const int64_t from_stop = from_start + (type.rank ? from.size[inner] : 1);
+    const int64_t begin = is_inside ? std::clamp(from_start, first, last) : last, end = std::clamp(from_stop, begin, last);
     const int64_t to_stride = to.stride[inner], from_stride = from.stride[inner];
-    char *const out = static_cast<char *>(to.data);
-    const char *const in = static_cast<char *>(from.data), *const missing = reinterpret_cast<const char *>(&type.missing);
-    for (int64_t index = type.rank ? first : from_start; index < (type.rank ? last : from_start + 1); index++) {
-      const bool exists = is_inside && index >= from_start && index < from_start + size;
-      std::memcpy(out + (target + (type.rank ? index - to_start : 0) * to_stride),
-                  exists ? in + (source + (index - from_start) * from_stride) : missing, BYTES);
-    }
+    const auto out = [&](int64_t index) { return static_cast<char *>(to.data) + (target + (index - to_start) * to_stride); };
+    const auto in = [&](int64_t index) { return static_cast<char *>(from.data) + (source + (index - from_start) * from_stride); };
+    for (int64_t index = first; index < begin; index++) std::memcpy(out(index), &type.missing, BYTES);
+    if (begin < end && to_stride == BYTES && from_stride == BYTES)
+      std::memcpy(out(begin), in(begin), (end - begin) * BYTES);
+    else
+      for (int64_t index = begin; index < end; index++) std::memcpy(out(index), in(index), BYTES);
+    for (int64_t index = end; index < last; index++) std::memcpy(out(index), &type.missing, BYTES);
   }
 }
 
