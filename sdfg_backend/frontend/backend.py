@@ -19,6 +19,7 @@ from sdfg_backend.frontend import allocators, convert
 from sdfg_backend.frontend.fields import as_field
 from sdfg_backend.ir.flat import FlatProgram
 from sdfg_backend.ir.types import TableType
+from sdfg_backend.ir.program import suggestion
 from sdfg_backend.runtime.build import Job
 from sdfg_backend.runtime.compiled import CompiledProgram, TableTypeError
 from sdfg_backend.runtime.options import Options
@@ -152,6 +153,10 @@ def make_backend(
     ICON4Py calls this with a `DeviceType` and then allocates by itself, so that means "gt4py".
     """
     target = allocators.target_of(device)
+    if for_other_backends and isinstance(device, str):
+        name = min(for_other_backends)
+        known = make_backend.__kwdefaults__ or {}
+        raise ValueError(f"make_backend has no option '{name}'{suggestion(name, known)}")
     options = Options(
         target, optimize, layout or (None if isinstance(device, str) else "gt4py"), arch, fma
     )

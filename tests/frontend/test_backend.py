@@ -87,6 +87,7 @@ def test_the_factory_ignores_other_backends_keywords_and_allocates_as_gt4py_does
         ({"device": "tpu"}, "the device must be"),
         ({"device": gtx.DeviceType.ROCM}, "AMD GPUs are not supported"),
         ({"layout": "fortran"}, "the layout must be"),
+        ({"optimise": False}, "no option 'optimise'; did you mean 'optimize'"),
     ],
 )
 def test_a_bad_option_is_named(options, message):
