@@ -18,8 +18,8 @@ from gt4py.next.instrumentation import metrics
 from sdfg_backend.frontend import allocators, convert
 from sdfg_backend.frontend.fields import as_field
 from sdfg_backend.ir.flat import FlatProgram
-from sdfg_backend.ir.types import TableType
 from sdfg_backend.ir.program import suggestion
+from sdfg_backend.ir.types import TableType
 from sdfg_backend.runtime.build import Job
 from sdfg_backend.runtime.compiled import CompiledProgram, TableTypeError
 from sdfg_backend.runtime.options import Options
