@@ -133,6 +133,8 @@ def calls(names: list[str], backends: list[str], settings: Settings) -> Iterator
         row = Row(f"{name}, alternating fields" if alternate else name)
         with _checked(row, name, backends, settings) as workers:
             _alternate(row, workers, settings.rounds, "overhead", alternate)
+            if "ours" in row.seconds and not alternate:
+                row.extra = workers["ours"].ask("api_overhead")
         yield row
 
 
@@ -165,6 +167,7 @@ def compile_(names: list[str], backends: list[str], settings: Settings) -> Itera
                     if backend == "ours":
                         warm = fresh(backend, name, cache)
                         row.extra["front end s"] = cold["front_end"]
+                        row.extra |= {name: s for name, s in cold.items() if name.endswith(" s")}
                         row.extra["warm ms"] = 1e3 * (warm["total"] - warm["front_end"])
                 shutil.rmtree(cache)
             yield row

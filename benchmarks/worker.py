@@ -1,10 +1,12 @@
 """One backend with one program, in a process of its own that answers the driver's requests."""
 
 import json
+import logging.handlers
 import os
 import sys
 import time
 import timeit
+from functools import partial
 from typing import Any
 from unittest import mock
 
@@ -67,13 +69,18 @@ class Worker:
             spans.append(time.perf_counter() - begin)
             return lowered
 
+        stages = logging.handlers.BufferingHandler(capacity=1000)
+        logging.getLogger("sdfg_backend.stages").addHandler(stages)
+        logging.getLogger("sdfg_backend.stages").setLevel(logging.DEBUG)
         variant = {name: [value] for name, value in self.case.static.items()}
         with mock.patch.object(Transforms, "__call__", timed):
             start = time.perf_counter()
             self.program.compile(offset_provider=self.case.offset_provider, **variant)
             gtx.wait_for_compilation()
             self._call()
-            return {"total": time.perf_counter() - start, "front_end": sum(spans)}
+            total = time.perf_counter() - start
+        ours = {f"{record.args[0]} s": record.args[1] for record in stages.buffer}
+        return {"total": total, "front_end": sum(spans), **ours}
 
     def save(self, path: str) -> None:
         """Write the fields that the first call changed. Only those are restored from now on."""
@@ -129,6 +136,19 @@ class Worker:
             program(*second, offset_provider=tables)
 
         return [seconds / 1000 for seconds in timeit.repeat(two_calls, repeat=4, number=500)[1:]]
+
+    def api_overhead(self) -> dict[str, float]:
+        """Microseconds a call through the Python API, with bare arrays and with `Field`s."""
+        import sdfg_backend
+        from sdfg_backend.frontend import export
+
+        run = sdfg_backend.compile(export(self.program))
+        bare = [getattr(value, "ndarray", value) for value in self.arguments]
+        described = [sdfg_backend.Field(a) if isinstance(a, np.ndarray) else a for a in bare]
+        return {
+            f"µs API, {label}": 1e3 * min(timeit.repeat(partial(run, *args), repeat=4, number=1000))
+            for label, args in (("arrays", bare), ("Fields", described))
+        }
 
 
 def main() -> None:
