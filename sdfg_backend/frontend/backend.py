@@ -33,6 +33,7 @@ class _Executable(CompiledProgram):
     """Takes GT4Py's fields, and reports GT4Py's compute metric."""
 
     as_field = staticmethod(as_field)
+    takes_bare_arrays = False
 
     def __init__(self, job: Job, workspace: Workspace | None) -> None:
         super().__init__(job, workspace)
@@ -40,7 +41,7 @@ class _Executable(CompiledProgram):
         self._for_other_tables: dict[Any, _Executable] = {}
 
     def __call__(self, /, *args: Any, offset_provider: Any = None, **named: Any) -> None:
-        start = metrics.is_level_enabled(metrics.PERFORMANCE) and time.perf_counter()
+        start = config.COLLECT_METRICS_LEVEL >= metrics.PERFORMANCE and time.perf_counter()
         try:
             self.run(args, named, offset_provider or {})
         except TableTypeError:

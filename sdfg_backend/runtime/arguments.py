@@ -60,7 +60,7 @@ class Field:
             self.address,
             *(n for numbers in (self.start, self.shape, strides) for n in (*numbers, *unused)),
             next(_ids),
-            element_code(str(self.dtype), rank, self.target),
+            element_code(self.dtype, rank, self.target),
             dimensions_code(type) if type else 0,
             self.is_read_only,
         )
@@ -74,15 +74,17 @@ class Field:
         return f"{kind} in {'GPU' if self.target == 'cuda' else 'host'} memory"
 
 
-class TableCache:
-    """Bare arrays that served as tables, so that each keeps its id and is scanned only once."""
+class ArrayCache:
+    """Bare arrays that have been passed. Each is packed once, so a table also keeps its id."""
 
     def __init__(self) -> None:
         self._known: dict[int, tuple[Any, Any, bytes]] = {}
 
     def packed(self, array: Any) -> bytes:
         key, on_gpu = id(array), getattr(array, "__cuda_array_interface__", None)
-        form = on_gpu or (array.shape, array.strides, array.dtype)
+        form = on_gpu or (array.shape, array.strides, array.dtype, array.flags.writeable)
+        if not type(array).__weakrefoffset__:
+            return Field(array).sdfg_field
         known = self._known.get(key)
         if not known or known[0]() is not array or known[1] != form:
             reference = weakref.ref(array, lambda _: self._known.pop(key, None))

@@ -20,7 +20,7 @@ from sdfg_backend.ir.program import suggestion
 from sdfg_backend.ir.signature import Leaf
 from sdfg_backend.ir.types import BOOL, FieldType, TableType, TupleType
 from sdfg_backend.runtime import workspace as scratch
-from sdfg_backend.runtime.arguments import ArgumentError, Field, TableCache, is_array
+from sdfg_backend.runtime.arguments import ArgumentError, ArrayCache, Field, is_array
 from sdfg_backend.runtime.build import Job
 from sdfg_backend.runtime.gpu import DeviceError, DevicePool
 from sdfg_backend.runtime.interface import Interface
@@ -30,10 +30,11 @@ _OK, _WRONG_TYPE, _OTHER_LAYOUT, _BAD_ACCESS, _SCRATCH_TOO_SMALL, _DEVICE_ERROR 
 _NEEDS_WIDE_INDICES = 6
 _PREFER_OTHER_LAYOUT = 1
 _NO_TABLES: Mapping[str, Any] = MappingProxyType({})
+_ENTRY_POINT = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_char_p, ctypes.c_char_p, ctypes.c_void_p)
 _packed = attrgetter("sdfg_field")
 _BOOLS = frozenset([bool, np.bool_])
 _POOLS = {"cpu": scratch.Pool(), "cuda": DevicePool()}
-_tables = TableCache()
+_arrays = ArrayCache()
 _pinned: dict[Any, ctypes.CDLL] = {}
 
 
@@ -44,9 +45,7 @@ class TableTypeError(ArgumentError):
 def _load(path: Path, toolchain: Any) -> Any:
     """The library's entry point. The library is unloaded when that is dropped."""
     library = ctypes.CDLL(str(path))
-    function = ctypes.CFUNCTYPE(
-        ctypes.c_int, ctypes.c_char_p, ctypes.c_char_p, ctypes.POINTER(scratch.Context)
-    )(ctypes.cast(library.sdfg_call, ctypes.c_void_p).value)  # type: ignore[arg-type]
+    function = _ENTRY_POINT(ctypes.cast(library.sdfg_call, ctypes.c_void_p).value or 0)
     # One library stays for good, or the OpenMP runtime would be unloaded under its own threads.
     if _pinned.setdefault(repr(toolchain.identity), library) is not library:
         weakref.finalize(function, _ctypes.dlclose, library._handle).atexit = False
@@ -55,7 +54,9 @@ def _load(path: Path, toolchain: Any) -> Any:
 
 def _picker(leaves: Sequence[Leaf], chosen: Sequence[Leaf]) -> Callable[[Sequence[Any]], Any]:
     positions = [n for n, leaf in enumerate(leaves) if leaf in chosen]
-    return itemgetter(*positions) if positions[1:] else lambda args: [args[n] for n in positions]
+    if len(positions) > 1:
+        return itemgetter(*positions)
+    return itemgetter(slice(positions[0], positions[0] + 1) if positions else slice(0))
 
 
 class CompiledProgram:
@@ -65,15 +66,17 @@ class CompiledProgram:
     the other layout.
     """
 
+    takes_bare_arrays = True
+
     def __init__(self, job: Job, workspace: scratch.Workspace | None = None) -> None:
         self.job, self._program = job, job.flat.frame
         self._interface = interface = Interface(self._program)
+        self._count = len(self._program.params)
         self._has_tuples = any(isinstance(param.type, TupleType) for param in self._program.params)
         self._pick_fields = _picker(interface.leaves, interface.fields)
         self._pick_scalars = _picker(interface.leaves, interface.scalars)
-        self._pick_flags = _picker(
-            interface.leaves, [s for s in interface.scalars if s.type == BOOL]
-        )
+        flags = [leaf for leaf in interface.scalars if leaf.type == BOOL]
+        self._pick_flags = _picker(interface.leaves, flags) if flags else None
         formats = "".join(np.dtype(leaf.type.name).char for leaf in interface.scalars)
         self._pack_scalars = struct.Struct(formats).pack
         self._table_labels = [leaf.label for leaf in interface.tables]
@@ -107,23 +110,25 @@ class CompiledProgram:
 
     def run(
         self,
-        args: Sequence[Any],
+        args: tuple[Any, ...],
         named: dict[str, Any],
         tables: Mapping[str, Any],
         flags: int = _PREFER_OTHER_LAYOUT,
     ) -> int:
-        if named or len(args) != len(self._program.params):
+        if named or len(args) != self._count:
             args = self._bind(args, named)
         if self._has_tuples:
             args = self._flatten(args)
         try:
-            arrays = (*self._pick_fields(args), *map(tables.__getitem__, self._table_labels))
+            arrays = self._pick_fields(args)
+            if self._table_labels:
+                arrays += tuple(map(tables.__getitem__, self._table_labels))
             fields = b"".join(map(_packed, arrays))
         except (AttributeError, KeyError):
             arrays, fields = self._describe(args, tables)
         try:
             scalars = self._pack_scalars(*self._pick_scalars(args))
-            if not _BOOLS.issuperset(map(type, self._pick_flags(args))):
+            if self._pick_flags and not _BOOLS.issuperset(map(type, self._pick_flags(args))):
                 raise TypeError
         except (struct.error, OverflowError, TypeError):
             scalars = self._pack_scalars(
@@ -132,7 +137,7 @@ class CompiledProgram:
         context = self._scratch.take()
         try:
             context.flags, function = flags | self._scratch.flags, self._function
-            while status := function(fields, scalars, context):
+            while status := function(fields, scalars, context.address):
                 function = self._recover(status, function, context, arrays)
             return context.needed_bytes
         finally:
@@ -175,7 +180,7 @@ class CompiledProgram:
     def _about(self, leaf: Leaf, problem: object) -> str:
         return f"{self._program.name}: '{leaf.label}': {problem}"
 
-    def _bind(self, args: Sequence[Any], named: dict[str, Any]) -> list[Any]:
+    def _bind(self, args: Sequence[Any], named: dict[str, Any]) -> tuple[Any, ...]:
         names, program = [param.name for param in self._program.params], self._program.name
         if len(args) > len(names):
             raise ArgumentError(f"{program} takes {len(names)} arguments, got {len(args)}")
@@ -186,9 +191,9 @@ class CompiledProgram:
             raise ArgumentError(f"{program}: '{name}' is {problem}")
         if missing := [name for name in names[len(args) :] if name not in named]:
             raise ArgumentError(f"{program}: no value for {', '.join(map(repr, missing))}")
-        return [*args, *(named[name] for name in names[len(args) :])]
+        return (*args, *(named[name] for name in names[len(args) :]))
 
-    def _flatten(self, args: Sequence[Any]) -> list[Any]:
+    def _flatten(self, args: Sequence[Any]) -> tuple[Any, ...]:
         flat: list[Any] = []
 
         def add(label: str, type: Any, value: Any) -> None:
@@ -202,7 +207,7 @@ class CompiledProgram:
 
         for param, value in zip(self._program.params, args, strict=True):
             add(param.name, param.type, value)
-        return flat
+        return tuple(flat)
 
     def _describe(self, args: Sequence[Any], tables: Mapping[str, Any]) -> tuple[Any, bytes]:
         for label in self._table_labels:
@@ -214,10 +219,8 @@ class CompiledProgram:
         parts = []
         for leaf, array in zip(self._interface.fields, arrays, strict=True):
             try:
-                is_bare_table = isinstance(leaf.type, TableType) and is_array(array)
-                parts.append(
-                    _tables.packed(array) if is_bare_table else self.as_field(array).sdfg_field
-                )
+                is_bare = self.takes_bare_arrays and is_array(array)
+                parts.append(_arrays.packed(array) if is_bare else self.as_field(array).sdfg_field)
             except ArgumentError as error:
                 raise ArgumentError(self._about(leaf, error)) from None
         return arrays, b"".join(parts)

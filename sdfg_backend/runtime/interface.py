@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import zlib
 from collections.abc import Iterable
+from functools import cache
 from typing import Any
 
 from sdfg_backend.ir import signature
@@ -16,8 +17,9 @@ def _code(*facts: Any) -> int:
     return 1 + zlib.crc32(ascii(facts).encode())
 
 
-def element_code(dtype: str, rank: int, target: str) -> int:
-    return _code(dtype, rank, target)
+@cache
+def element_code(dtype: Any, rank: int, target: str) -> int:
+    return _code(str(dtype), rank, target)
 
 
 def dimensions_code(type: FieldType | TableType) -> int:

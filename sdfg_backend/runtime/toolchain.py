@@ -126,6 +126,7 @@ class CpuToolchain:
         """Compile `entry.cpp` in `sources`, which includes the rest. Gives what was printed."""
         support = self._support()
         command = [*self.command, *self.flags, *extra_flags, f"-I{INCLUDE}", "-pipe", "-shared"]
+        command.append("-Wl,--wrap=GOMP_parallel")
         inputs: list[str | Path] = [
             "-include",
             support / "first.h",

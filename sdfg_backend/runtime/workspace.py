@@ -28,6 +28,10 @@ class Context(ctypes.Structure):
         ("message", ctypes.c_char * 512),
     )
 
+    def __init__(self) -> None:
+        super().__init__()
+        self.address = ctypes.addressof(self)  # a number is quicker to pass than a structure
+
     def use(self, memory: Any) -> None:
         field = Field(memory)
         if (

@@ -75,6 +75,13 @@ int first_elsewhere(const sdfg_field *, int) { return -1; }
 
 }  // namespace sb::device
 
+// The linker sends parallel loops here. Even for a team of one, libgomp makes a system call.
+extern "C" void __real_GOMP_parallel(void (*)(void *), void *, unsigned, unsigned);
+extern "C" void __wrap_GOMP_parallel(void (*loop)(void *), void *data, unsigned threads, unsigned flags) {
+  if (omp_get_max_threads() == 1 && omp_get_level() == 0) return loop(data);
+  __real_GOMP_parallel(loop, data, threads, flags);
+}
+
 #ifdef SB_VECTOR_MATH
 #include <immintrin.h>
 
