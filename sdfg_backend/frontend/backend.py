@@ -17,6 +17,7 @@ from gt4py.next.instrumentation import metrics
 
 from sdfg_backend.frontend import allocators, convert
 from sdfg_backend.frontend.fields import as_field
+from sdfg_backend.frontend.sparse import with_sparse_outputs
 from sdfg_backend.ir.flat import FlatProgram
 from sdfg_backend.ir.program import suggestion
 from sdfg_backend.ir.types import TableType
@@ -95,6 +96,10 @@ def _job(compilable: Any, options: Options) -> Job:
     return Job(FlatProgram(program), options)
 
 
+def _past_to_gtir(definition: Any) -> Any:
+    return gt4py_backend.DEFAULT_TRANSFORMS.past_to_itir(with_sparse_outputs(definition))
+
+
 @dataclasses.dataclass(frozen=True)
 class _Transforms(gt4py_backend.Transforms):
     """GT4Py's front end and then ours, which leaves something flat enough to pickle."""
@@ -161,10 +166,11 @@ def make_backend(
     options = Options(
         target, optimize, layout or (None if isinstance(device, str) else "gt4py"), arch, fma
     )
+    steps = vars(gt4py_backend.DEFAULT_TRANSFORMS) | {"past_to_itir": _past_to_gtir}
     return Backend(
         name="sdfg_cpu" if target == "cpu" else "sdfg_gpu",
         executor=_Executor(options),
         allocator=allocators.allocator(options),
-        transforms=_Transforms(**vars(gt4py_backend.DEFAULT_TRANSFORMS), options=options),
+        transforms=_Transforms(**steps, options=options),
         workspace=workspace,
     )

@@ -35,6 +35,24 @@ from tests.support.frontend import (
 )
 
 
+def test_a_whole_sparse_field_can_be_written():
+    """GT4Py makes no domain for it, or a skipped neighbour is read as index -1."""
+
+    @on_backend
+    @gtx.field_operator
+    def op(r: OnRoad, w: PerExit) -> tuple[PerExit, OnTown]:
+        return r(T2R) * w, neighbor_sum(w, axis=T2RDim)
+
+    r, w = whole_numbers(6), whole_numbers(4, 3)
+    out = blank([Town, T2RDim], (4, 3)), blank([Town], 4)
+    tables = {"T2R": table([Town, T2RDim], Road, TOWN_ROADS)}
+    op(field([Road], r), field([Town, T2RDim], w), out=out, offset_provider=tables)
+    expect(
+        sparse=(out[0], gather(r, TOWN_ROADS, NAN) * w),
+        dense=(out[1], (w * (TOWN_ROADS >= 0)).sum(axis=1)),
+    )
+
+
 def test_skip_values_in_reductions():
     """A missing neighbour is read as index -1, counted as 0, or its NaN weight gets in."""
 
