@@ -27,6 +27,7 @@ DEFAULT_LIMIT_MB = 2048
 # Another process may be about to load what it has just found, so that is never evicted.
 GRACE_SECONDS = 60
 
+_BLOCK = 4096
 _CHECKSUM = ".checksum"
 _KEY = re.compile(r"[0-9a-f]{1,128}")
 
@@ -90,7 +91,7 @@ def obtain(key: str, build: Callable[[Path], None]) -> Path:
         raise failure
     # The entry is usable whether or not the housekeeping succeeds.
     with suppress(OSError):
-        _evict(store, budget)
+        _evict(store, budget, store / "entries" / key)
         _sweep(store)
     return store / "entries" / key
 
@@ -257,23 +258,35 @@ def _children(folder: Path) -> list[tuple[str, Path]]:
     return [(key, path) for key, path in named if _KEY.fullmatch(key)]
 
 
+def _size(path: Path) -> int:
+    return sum(file.stat().st_size for file in _files(path) or [path])
+
+
 def _measure(*folders: Path) -> list[Entry]:
     """The entries or logs in `folders`, least recently used first."""
     measured = []
     for folder in folders:
         for key, path in _children(folder):
             with suppress(FileNotFoundError):
-                size = sum(file.stat().st_size for file in _files(path) or [path])
-                measured.append(Entry(key, path, size, path.stat().st_mtime))
+                measured.append(Entry(key, path, _size(path), path.stat().st_mtime))
     return sorted(measured, key=lambda entry: entry.last_used)
 
 
-def _evict(store: Path, budget: int) -> None:
-    held = _measure(store / "entries", store / "logs")
-    excess = sum(entry.size for entry in held) - budget
-    for entry in held:
-        if excess > 0 and _remove(store, entry.key, entry.path, GRACE_SECONDS):
-            excess -= entry.size
+def _evict(store: Path, budget: int, added: Path) -> None:
+    """Measuring every entry is slow, so the length of a file keeps a tally of their blocks."""
+    with (store / "tally").open("ab", buffering=0) as tally:
+        tally.write(bytes(-(-_size(added) // _BLOCK)))
+        logs = sum(log.size for log in _measure(store / "logs"))
+        if tally.tell() * _BLOCK + logs <= budget:
+            return
+        held = _measure(store / "entries", store / "logs")
+        total = sum(entry.size for entry in held)
+        # A tenth is left free, or every build in a full cache would come here.
+        goal = budget - budget // 10 if total > budget else budget
+        for entry in held:
+            if total > goal and _remove(store, entry.key, entry.path, GRACE_SECONDS):
+                total -= entry.size
+        tally.truncate(-(-total // _BLOCK))
 
 
 def _sweep(store: Path) -> None:

@@ -314,6 +314,12 @@ def test_the_least_recently_used_goes_first(monkeypatch):
     assert cache.entries()[-1].key == "cc"
 
 
+def test_a_build_in_a_cache_with_room_looks_at_no_other_entry(monkeypatch):
+    old, walk, walked = cache.obtain("aa", build), os.walk, []
+    monkeypatch.setattr(os, "walk", lambda folder: walked.append(folder) or walk(folder))
+    assert cache.obtain("bb", build) in walked and old not in walked
+
+
 def test_what_was_just_used_outlives_the_limit_but_old_logs_and_locks_do_not(root, monkeypatch):
     monkeypatch.setenv(cache.LIMIT_VARIABLE, "0")
     cache.obtain("aa", build)
