@@ -127,15 +127,20 @@ def _rejoined(a: Box, b: Box) -> Box | None:
     return None
 
 
-def hull(boxes: Iterable[Box]) -> Box:
-    """The smallest box around those of the given ones that are not empty at run time."""
+def union(boxes: Iterable[Box]) -> list[Box]:
+    """The same points in fewer boxes, where that can be proved."""
     parts: list[Box] = []
     for box in dict.fromkeys(boxes):
         for other in parts:
             box = _rejoined(box, other) or _rejoined(other, box) or box
         if not any(other.covers(box) for other in parts):
             parts = [other for other in parts if not box.covers(other)] + [box]
-    if len(parts) == 1:
+    return parts
+
+
+def hull(boxes: Iterable[Box]) -> Box:
+    """The smallest box around those of the given ones that are not empty at run time."""
+    if len(parts := union(boxes)) == 1:
         return parts[0]
     shared = frozenset.intersection(*(part.guard for part in parts))
     own = [conjunction(part.guard - shared) for part in parts]

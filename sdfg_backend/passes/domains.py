@@ -6,14 +6,16 @@ from collections import defaultdict
 from typing import Any, NamedTuple
 
 from sdfg_backend.ir.builtins import TABLE_REACH
-from sdfg_backend.ir.nodes import Axis, Expr, Ref, TableOffset, call, members
+from sdfg_backend.ir.nodes import Axis, Expr, Ref, TableOffset, call, is_call, members
 from sdfg_backend.ir.program import MAYBE_READ, READ, WRITE, Access, SetAt
 from sdfg_backend.ir.types import BOOL, INT64, LOCAL, FieldType
 from sdfg_backend.ir.walk import postorder
 from sdfg_backend.passes import bounds, fields, scalars
-from sdfg_backend.passes.boxes import Box, Range, hull
+from sdfg_backend.passes.boxes import Box, Range, hull, union
 from sdfg_backend.passes.reads import HERE, Offset, Read, Reads, chain_to, source_of
 from sdfg_backend.passes.value_rules import field_range
+
+_MAX_CERTAIN_BOXES = 8
 
 
 class Output(NamedTuple):
@@ -61,10 +63,15 @@ class Domains:
         outputs = [Output(value, Box.of(domain), target) for value, domain, target in parts]
         outputs = [output for output in outputs if not output.box.is_empty]
         for value, box, target in outputs:
-            self._pass_on(value, box, box)
+            self._pass_on(value, box, [box])
             self._need(target, Read("", target.type, HERE), box, WRITE)
         self.order: list[Any] = []
-        for node in reversed(list(postorder([o.value for o in outputs], fields.inputs))):
+        nodes = list(postorder([o.value for o in outputs], fields.inputs))
+        self._with_regions: set[Expr] = set()
+        for node in nodes:
+            if is_call(node, "concat_where") or self._with_regions & {*fields.inputs(node)}:
+                self._with_regions.add(node)
+        for node in reversed(nodes):
             if not isinstance(node, Ref) and (node, MAYBE_READ) in self._needs:
                 self._visit(node)
         self.outputs = [o._replace(value=self.resolve(o.value)) for o in outputs]
@@ -77,10 +84,15 @@ class Domains:
 
     def _visit(self, node: Any) -> None:
         box = self.boxes[node] = hull(self._needs.pop((node, MAYBE_READ)))
-        certain = hull(parts) if (parts := self._needs.pop((node, READ), None)) else None
+        certain = union(self._needs.pop((node, READ), ()))
+        # A hull fills the gaps between boxes, which matters only if a region may begin in one.
+        if len(certain) > (_MAX_CERTAIN_BOXES if node in self._with_regions else 1):
+            certain = [hull(certain)]
         if fields.is_choice(node):
             halves = box.halves(node.args[0])
-            certain_halves = certain.halves(node.args[0]) if certain else (None, None)
+            certain_halves = (
+                [part.halves(node.args[0])[side] for part in certain] for side in (0, 1)
+            )
             live = [
                 b
                 for b in zip(node.args[1:], halves, certain_halves, strict=True)
@@ -98,15 +110,16 @@ class Domains:
             for read, is_certain in self.reads(fields.stencil(node).body).items():
                 source = TableOffset(read.name) if read.is_table else arguments[read.name]
                 self._need(source, read, box, MAYBE_READ)
-                if certain and is_certain:
-                    self._need(source, read, certain, READ)
+                for part in certain if is_certain else ():
+                    self._need(source, read, part, READ)
         self.order.append(node)
 
-    def _pass_on(self, field: Any, box: Box, certain: Box | None) -> None:
+    def _pass_on(self, field: Any, box: Box, certain: list[Box]) -> None:
         read = Read("", field.type.members[0] if fields.is_scan(field) else field.type, HERE)
         self._need(field, read, box, MAYBE_READ)
-        if certain and not certain.is_empty:
-            self._need(field, read, certain, READ)
+        for part in certain:
+            if not part.is_empty:
+                self._need(field, read, part, READ)
 
     def _need(self, source: Any, read: Read, box: Box, mode: str) -> None:
         is_stored = isinstance(source, Ref | TableOffset)

@@ -36,6 +36,12 @@ def test_each_branch_of_concat_where_is_needed_only_on_its_side():
     assert needed(value, COLUMNS) == {"a": "0:10 0:4", "b": "0:10 0:1"}
 
 
+def test_a_gap_between_two_regions_is_not_needed_of_a_choice_within():
+    inner = g.concat_where(g.op.less(g.K, 2), "b", "a")
+    value = g.concat_where(g.op.eq(g.K, 2), 0.0, inner)
+    assert needed(value, COLUMNS) == {"a": "0:10 3:5", "b": "0:10 0:2"}
+
+
 def test_a_branch_beyond_the_domain_needs_nothing():
     value = g.concat_where(g.op.less(g.K, 7), "a", "b")
     assert needed(value, COLUMNS, MAYBE_READ) == {"a": "0:10 0:5"}
