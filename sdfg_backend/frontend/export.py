@@ -7,18 +7,17 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-import numpy as np
 from gt4py.next.ffront import decorator
 
 from sdfg_backend.frontend import convert
 from sdfg_backend.ir.errors import LoweringError
-from sdfg_backend.ir.nodes import Expr, Ref
+from sdfg_backend.ir.nodes import Expr, Literal, Ref
 from sdfg_backend.ir.program import Program, SetAt, suggestion
 from sdfg_backend.ir.types import ScalarType
 from sdfg_backend.ir.walk import substitute
 from sdfg_backend.passes.annotate import infer_domains
 from sdfg_backend.passes.normalize import normalize
-from sdfg_backend.passes.scalars import constant
+from sdfg_backend.runtime.arguments import ArgumentError, as_scalar
 
 
 def _constant(name: str, value: Any, program: Program) -> Expr:
@@ -26,11 +25,9 @@ def _constant(name: str, value: Any, program: Program) -> Expr:
     if name not in types:
         raise LoweringError(f"{program.name} has no parameter '{name}'{suggestion(name, types)}")
     type = types[name]
-    if isinstance(type, ScalarType) and isinstance(value, int | float | np.generic):
-        with suppress(OverflowError):
-            literal = constant(value, type)
-            if type.is_float or literal.value == value:
-                return literal
+    if isinstance(type, ScalarType):
+        with suppress(ArgumentError):
+            return Literal(as_scalar(value, type), type)
     raise LoweringError(f"'{name}' is a {type}, so it cannot have the static value {value!r}")
 
 

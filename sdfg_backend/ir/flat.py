@@ -6,12 +6,8 @@ from dataclasses import replace
 from typing import Any
 
 from sdfg_backend.ir.nodes import Call, Expr, Literal, Ref
-from sdfg_backend.ir.program import IfStmt, Program, SetAt, Stmt, statements
+from sdfg_backend.ir.program import IfStmt, Program, SetAt, Stmt, expressions, statements
 from sdfg_backend.ir.walk import postorder
-
-
-def _roots(stmt: Any) -> tuple[Expr, ...]:
-    return (stmt.expr, stmt.domain, stmt.target) if isinstance(stmt, SetAt) else (stmt.condition,)
 
 
 class FlatProgram:
@@ -21,9 +17,7 @@ class FlatProgram:
     """
 
     def __init__(self, program: Program) -> None:
-        body = list(statements(program.body))
-        roots = [root for stmt in body for root in _roots(stmt)]
-        roots += [*program.functions.values(), *(temp.domain for temp in program.temporaries)]
+        body, roots = list(statements(program.body)), expressions(program)
         number = {node: n for n, node in enumerate(postorder(roots))}
         nodes = [self._entry(node, [number[child] for child in node.children]) for node in number]
         shapes = [(len(s.then), len(s.otherwise)) if isinstance(s, IfStmt) else None for s in body]

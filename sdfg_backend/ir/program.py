@@ -125,6 +125,17 @@ def statements(body: Iterable[Stmt]) -> Iterator[Stmt]:
             stack += stmt.body[::-1]
 
 
+def expressions(program: Program) -> list[Expr]:
+    """Those of the statements, in program order, then the functions and temporaries' domains."""
+    found: list[Expr] = []
+    for stmt in statements(program.body):
+        if isinstance(stmt, SetAt):
+            found += [stmt.expr, stmt.domain, stmt.target]
+        elif isinstance(stmt, IfStmt):
+            found.append(stmt.condition)
+    return [*found, *program.functions.values(), *(temp.domain for temp in program.temporaries)]
+
+
 def rewrite_assignments(
     body: tuple[Stmt, ...], rewrite: Callable[[SetAt, tuple[tuple[Expr, bool], ...]], Stmt]
 ) -> tuple[Stmt, ...]:

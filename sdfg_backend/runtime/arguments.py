@@ -1,16 +1,18 @@
-"""Arrays as the entry point takes them: each packed once into an `sdfg_field`."""
+"""Python values as a program's arguments. An array is packed once into an `sdfg_field`."""
 
 from __future__ import annotations
 
 import itertools
 import struct
 import weakref
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from sdfg_backend.ir.types import MAX_RANK, FieldType, TableType
+from sdfg_backend.ir.program import Program, suggestion
+from sdfg_backend.ir.signature import table_names
+from sdfg_backend.ir.types import BOOL, MAX_RANK, FieldType, ScalarType, TableType, TupleType
 from sdfg_backend.runtime.interface import dimensions_code, element_code
 
 _SDFG_FIELD = struct.Struct(f"P{3 * MAX_RANK + 4}q")
@@ -24,6 +26,57 @@ class ArgumentError(ValueError):
 
 def is_array(value: Any) -> bool:
     return isinstance(value, np.ndarray) or hasattr(value, "__cuda_array_interface__")
+
+
+def as_scalar(value: Any, type: ScalarType) -> Any:
+    """The Python number for a scalar argument. Only a float may be rounded."""
+    array = np.asarray(value if isinstance(value, int | float | np.generic | np.ndarray) else None)
+    kinds = "b" if type == BOOL else "biuf" if type.is_float else "biu"
+    if array.shape == () and array.dtype.kind in kinds:
+        with np.errstate(over="ignore"):
+            converted = array.astype(type.name).item()
+        if type.is_float or converted == array.item():
+            return converted
+    shown = repr(value) if np.isscalar(value) else f"a {value.__class__.__name__}"
+    raise ArgumentError(f"expected a scalar that fits {type}, got {shown}")
+
+
+def flattened(program: Program, args: Sequence[Any]) -> tuple[Any, ...]:
+    """The arguments with each tuple replaced by its members."""
+    flat: list[Any] = []
+
+    def add(label: str, type: Any, value: Any) -> None:
+        if not isinstance(type, TupleType):
+            flat.append(value)
+        elif isinstance(value, tuple | list) and len(value) == len(type.members):
+            for member, part in zip(type.members, value, strict=True):
+                add(label, member, part)
+        else:
+            raise ArgumentError(f"{program.name}: '{label}' must hold a tuple {type}")
+
+    for param, value in zip(program.params, args, strict=True):
+        add(param.name, param.type, value)
+    return tuple(flat)
+
+
+def bound(program: Program, args: Sequence[Any], named: Mapping[str, Any]) -> tuple[Any, ...]:
+    """All arguments in the order of the parameters."""
+    names = [param.name for param in program.params]
+    if len(args) > len(names):
+        raise ArgumentError(f"{program.name} takes {len(names)} arguments, got {len(args)}")
+    for name in named.keys() - names[len(args) :]:
+        problem = "given twice" if name in names else f"not a parameter{suggestion(name, names)}"
+        raise ArgumentError(f"{program.name}: '{name}' is {problem}")
+    if missing := [name for name in names[len(args) :] if name not in named]:
+        raise ArgumentError(f"{program.name}: no value for {', '.join(map(repr, missing))}")
+    return (*args, *(named[name] for name in names[len(args) :]))
+
+
+def tables_in(program: Program, offset_provider: Mapping[str, Any]) -> list[Any]:
+    """The program's tables, in the order in which the entry point takes them."""
+    for label in sorted(program.tables.keys() - offset_provider.keys()):
+        raise ArgumentError(f"{program.name}: the offset provider lacks the table '{label}'")
+    return [offset_provider[label] for label in table_names(program)]
 
 
 class Field:

@@ -48,7 +48,8 @@ def _compiler_version() -> str:
 def source_files(program: Program, options: Options) -> dict[str, str]:
     with stage("importing DaCe"):
         from sdfg_backend.runtime import pipeline
-    return pipeline.sources(program, options, toolchain(options).machine)
+    scheduled = pipeline.schedule(program, options, toolchain(options).machine)
+    return pipeline.sources(program, options, scheduled)
 
 
 def write_sources(files: Mapping[str, str], folder: Path) -> Path:

@@ -16,11 +16,19 @@ from typing import Any
 
 import numpy as np
 
-from sdfg_backend.ir.program import suggestion
 from sdfg_backend.ir.signature import Leaf
 from sdfg_backend.ir.types import BOOL, FieldType, TableType, TupleType
 from sdfg_backend.runtime import workspace as scratch
-from sdfg_backend.runtime.arguments import ArgumentError, ArrayCache, Field, is_array
+from sdfg_backend.runtime.arguments import (
+    ArgumentError,
+    ArrayCache,
+    Field,
+    as_scalar,
+    bound,
+    flattened,
+    is_array,
+    tables_in,
+)
 from sdfg_backend.runtime.build import Job
 from sdfg_backend.runtime.gpu import DeviceError, DevicePool
 from sdfg_backend.runtime.interface import Interface
@@ -116,9 +124,9 @@ class CompiledProgram:
         flags: int = _PREFER_OTHER_LAYOUT,
     ) -> int:
         if named or len(args) != self._count:
-            args = self._bind(args, named)
+            args = bound(self._program, args, named)
         if self._has_tuples:
-            args = self._flatten(args)
+            args = flattened(self._program, args)
         try:
             arrays = self._pick_fields(args)
             if self._table_labels:
@@ -180,42 +188,8 @@ class CompiledProgram:
     def _about(self, leaf: Leaf, problem: object) -> str:
         return f"{self._program.name}: '{leaf.label}': {problem}"
 
-    def _bind(self, args: Sequence[Any], named: dict[str, Any]) -> tuple[Any, ...]:
-        names, program = [param.name for param in self._program.params], self._program.name
-        if len(args) > len(names):
-            raise ArgumentError(f"{program} takes {len(names)} arguments, got {len(args)}")
-        for name in named.keys() - names[len(args) :]:
-            problem = (
-                "given twice" if name in names else f"not a parameter{suggestion(name, names)}"
-            )
-            raise ArgumentError(f"{program}: '{name}' is {problem}")
-        if missing := [name for name in names[len(args) :] if name not in named]:
-            raise ArgumentError(f"{program}: no value for {', '.join(map(repr, missing))}")
-        return (*args, *(named[name] for name in names[len(args) :]))
-
-    def _flatten(self, args: Sequence[Any]) -> tuple[Any, ...]:
-        flat: list[Any] = []
-
-        def add(label: str, type: Any, value: Any) -> None:
-            if not isinstance(type, TupleType):
-                flat.append(value)
-            elif isinstance(value, tuple | list) and len(value) == len(type.members):
-                for member, part in zip(type.members, value, strict=True):
-                    add(label, member, part)
-            else:
-                raise ArgumentError(f"{self._program.name}: '{label}' must hold a tuple {type}")
-
-        for param, value in zip(self._program.params, args, strict=True):
-            add(param.name, param.type, value)
-        return tuple(flat)
-
     def _describe(self, args: Sequence[Any], tables: Mapping[str, Any]) -> tuple[Any, bytes]:
-        for label in self._table_labels:
-            if label not in tables:
-                raise ArgumentError(
-                    f"{self._program.name}: the offset provider lacks the table '{label}'"
-                )
-        arrays = (*self._pick_fields(args), *(tables[label] for label in self._table_labels))
+        arrays = (*self._pick_fields(args), *tables_in(self._program, tables))
         parts = []
         for leaf, array in zip(self._interface.fields, arrays, strict=True):
             try:
@@ -226,17 +200,7 @@ class CompiledProgram:
         return arrays, b"".join(parts)
 
     def _checked(self, leaf: Leaf, value: Any) -> Any:
-        """A scalar that the quick path did not take, converted, or else the reason why not."""
-        array = np.asarray(
-            value if isinstance(value, int | float | np.generic | np.ndarray) else None
-        )
-        kinds = "b" if leaf.type == BOOL else "biuf" if leaf.type.is_float else "biu"
-        if array.shape == () and array.dtype.kind in kinds:
-            with np.errstate(over="ignore"):
-                converted = array.astype(leaf.type.name).item()
-            if leaf.type.is_float or converted == array.item():
-                return converted
-        shown = repr(value) if np.isscalar(value) else f"a {value.__class__.__name__}"
-        raise ArgumentError(
-            self._about(leaf, f"expected a scalar that fits {leaf.type}, got {shown}")
-        )
+        try:
+            return as_scalar(value, leaf.type)
+        except ArgumentError as error:
+            raise ArgumentError(self._about(leaf, error)) from None

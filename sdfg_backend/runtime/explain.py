@@ -97,9 +97,8 @@ class Report:
             yield f"  {label}: {', '.join(parts) or 'none'}"
 
 
-def _vectorised_loops(program: Program, options: Options) -> set[int]:
+def _vectorised_loops(files: dict[str, str], toolchain: Any) -> set[int]:
     """Compile, and ask the compiler. Each vector loop's pragma is followed by its number."""
-    files, toolchain = build.source_files(program, options), build.toolchain(options)
     name, code = next(iter(files.items()))
     with tempfile.TemporaryDirectory() as folder:
         sources = build.write_sources(files, Path(folder))
@@ -122,8 +121,10 @@ def _vectorised_loops(program: Program, options: Options) -> set[int]:
 
 def explain(program: Program, target: str = "cpu", layout: str | None = None) -> Report:
     options = Options(target, layout=layout)
-    lowered, _, groups = pipeline.schedule(program, options, build.toolchain(options).machine)
-    vectorised = _vectorised_loops(program, options) if target == "cpu" else None
+    toolchain, vectorised = build.toolchain(options), None
+    lowered, _, groups = scheduled = pipeline.schedule(program, options, toolchain.machine)
+    if target == "cpu":
+        vectorised = _vectorised_loops(pipeline.sources(program, options, scheduled), toolchain)
     labels = {leaf.name: leaf.label for leaf in signature.leaves(program)}
     in_tile = {name for group in groups for name in group.local}
 

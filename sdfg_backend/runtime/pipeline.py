@@ -54,9 +54,9 @@ def standalone_sdfg(program: Program, options: Options, machine: Machine | None)
     return lowered.sdfg
 
 
-def sources(program: Program, options: Options, machine: Machine) -> dict[str, str]:
+def sources(program: Program, options: Options, scheduled: Scheduled) -> dict[str, str]:
     """The files of a library, by name. `entry.cpp` includes the host's code."""
-    lowered, hazards, _ = schedule(program, options, machine)
+    lowered, hazards, _ = scheduled
     with stage("code generation"), codegen.settings():
         scratch = place_scratch(lowered.sdfg)
         if options.has_narrow_indices:

@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sdfg_backend import passes
-from sdfg_backend.ir.builtins import OPERATIONS
-from sdfg_backend.ir.nodes import Axis, Call, Expr, Literal, Ref, is_call
-from sdfg_backend.ir.program import Access, Program, SetAt, Step, statements
+from sdfg_backend.ir.nodes import Axis, Literal, Ref, is_call
+from sdfg_backend.ir.program import Access, Program, Step, expressions, statements
 from sdfg_backend.ir.signature import leaves
 from sdfg_backend.ir.types import HORIZONTAL, LOCAL, Dimension, FieldType, TableType
 from sdfg_backend.ir.walk import postorder
 from sdfg_backend.passes import bounds, scalars
+from sdfg_backend.passes.folding import Folder
 from sdfg_backend.runtime.arguments import ArgumentError
 from sdfg_backend.runtime.named import Block, NamedArguments
 
@@ -35,18 +35,11 @@ def random_values(rng: np.random.Generator, dtype: np.dtype, shape: Sequence[int
     return np.asarray(rng.integers(least, _LARGEST_INTEGER + 1, shape), dtype)
 
 
-def _nodes(typed: Program) -> list[Any]:
-    stmts: list[Any] = list(statements(typed.body))
-    roots = [
-        e for s in stmts for e in ((s.expr, s.domain) if isinstance(s, SetAt) else (s.condition,))
-    ]
-    return list(postorder([*roots, *(temp.domain for temp in typed.temporaries)]))
-
-
 def measured_fields(program: Program) -> set[str]:
     """The labels of the fields whose own ranges the program asks for, as a domain for instance."""
     typed = passes.apply(program, until="normalize")
-    asked = {node.args[0].name for node in _nodes(typed) if is_call(node, "get_domain_range")}
+    nodes: Any = postorder(expressions(typed))
+    asked = {node.args[0].name for node in nodes if is_call(node, "get_domain_range")}
     return {leaf.label for leaf in leaves(program) if leaf.name in asked}
 
 
@@ -69,6 +62,13 @@ class _Sampler:
         self._horizontal = {1: 300, 2: 50}.get(rank, 8)
         self._sizes = {table.local: table.width for table in program.tables.values()}
         self.scalars = self._scalars()
+        self._annotated = passes.apply(program, optimize=False)
+        self._fold = Folder(
+            self._annotated,
+            self.scalars,
+            lambda field, dim: (0, self.size(dim)),
+            lambda name, *_: (0, self.size(program.tables[name].target), True),
+        )
 
     def size(self, dim: Dimension) -> int:
         if dim.kind == LOCAL and dim.name in self.program.tables:
@@ -78,10 +78,11 @@ class _Sampler:
             self._sizes[dim] = int(self.rng.integers(least, least * 3 // 2))
         return self._sizes[dim]
 
-    def _scalars(self) -> dict[str, Literal]:
+    def _scalars(self) -> dict[str, Any]:
         """One that starts a domain is low, one that stops it is high, and a cut is in between."""
         uses: dict[str, list[_Use]] = defaultdict(list)
-        for node in _nodes(passes.apply(self.program, until="normalize")):
+        node: Any
+        for node in postorder(expressions(passes.apply(self.program, until="normalize"))):
             if is_call(node, "named_range", "less") and isinstance(node.args[0], Axis):
                 shares = [self.rng.uniform(0.25, 0.75)] if node.name == "less" else [0, 1]
                 for share, bound in zip(shares, node.args[1:], strict=True):
@@ -100,29 +101,12 @@ class _Sampler:
                 shares = list({use.share for use in uses[name] if use.doubt == best.doubt})
                 size = min(self.size(best.dim), np.iinfo(type.name).max)
                 value = int(np.mean(shares) * (size - 2)) + self.rng.integers(3)
-            values[name] = scalars.constant(value, type)
+            values[name] = scalars.constant(value, type).value
         return values
-
-    def _folded(self, node: Any, args: list[Any]) -> Any:
-        if not isinstance(node, Call):
-            return self.scalars.get(node.name, node) if isinstance(node, Ref) else node
-        if node.name == "tuple_get":
-            size = self.size(node.args[1].args[1].dim)
-            return scalars.constant(size * args[0].value, node.type)
-        if node.name in ("table_start", "table_stop", "table_any"):
-            size = self.size(self.program.tables[args[0].name].target)
-            return scalars.constant(0 if node.name == "table_start" else size, node.type)
-        if node.name == "cast_":
-            return scalars.cast(args[0], node.type)
-        if node.name == "if_":
-            return scalars.select(*args)
-        return scalars.operate(node.name, *args) if node.name in OPERATIONS else node
 
     def _ranges(self, access: Access) -> list[list[int]]:
         """For each dimension, the first and last index that the access is known to touch."""
-        values: dict[Expr, Any] = {}
-        for node in postorder([access.guard, *(bound for r in access.ranges for bound in r)]):
-            values[node] = self._folded(node, [values[arg] for arg in node.children[1:]])
+        values = self._fold([access.guard, *(bound for r in access.ranges for bound in r)])
         if values[access.guard] is scalars.FALSE:
             return [[] for _ in access.ranges]
         ends = [
@@ -160,7 +144,7 @@ class _Sampler:
     def arguments(self) -> NamedArguments:
         program, measured = self.program, measured_fields(self.program)
         accesses: dict[tuple[bool, str], list[Access]] = defaultdict(list)
-        for stmt in statements(passes.apply(program, optimize=False).body):
+        for stmt in statements(self._annotated.body):
             for access in stmt.accesses if isinstance(stmt, Step) else ():
                 accesses[isinstance(access.source, Ref), access.source.name].append(access)
         result = NamedArguments({}, {}, {})
@@ -170,7 +154,7 @@ class _Sampler:
                 array = random_values(self.rng, np.dtype(type.dtype.name), [len(r) for r in box])
                 result.fields[label] = Block(array, tuple(r.start for r in box))
             else:
-                result.scalars[label] = self.scalars[name].value
+                result.scalars[label] = self.scalars[name]
         for name, table in program.tables.items():
             result.tables[name] = self._table(name, table, accesses[False, name])
         return result

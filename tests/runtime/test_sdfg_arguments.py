@@ -84,7 +84,7 @@ def test_table_ranges_cover_only_the_rows_that_are_reached(n, starts, stops):
 @pytest.mark.parametrize(
     ("args", "tables", "message"),
     [
-        ((np.zeros(3), 1), PROVIDER, "expected 3 values"),
+        ((np.zeros(3), 1), PROVIDER, "no value for 'n'"),
         ((np.zeros(3, "f4"), np.zeros(3), 1), PROVIDER, "'a': expected field.*got .* float32"),
         ((np.zeros(3), np.zeros(3), 2**31), PROVIDER, "'n': expected a scalar that fits int32"),
         ((np.zeros(3), np.zeros(3), 1), {}, "lacks the table 'C2E'"),

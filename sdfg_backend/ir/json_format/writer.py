@@ -23,7 +23,7 @@ from sdfg_backend.ir.nodes import (
     Ref,
     TableOffset,
 )
-from sdfg_backend.ir.program import IfStmt, Program, SetAt, Stmt, statements
+from sdfg_backend.ir.program import Program, SetAt, Step, Stmt, expressions, statements
 from sdfg_backend.ir.types import Dimension, FieldType, ListType, TableType, TupleType
 from sdfg_backend.ir.walk import postorder
 
@@ -43,18 +43,6 @@ def _unused(name: str, taken: Iterable[str]) -> str:
     return next(c for n in count(1) if (c := name if n == 1 else f"{name}#{n}") not in used)
 
 
-def _roots(program: Program) -> list[Expr]:
-    roots = [*program.functions.values(), *(temp.domain for temp in program.temporaries)]
-    for stmt in statements(program.body):
-        if isinstance(stmt, SetAt):
-            roots += [stmt.target, stmt.domain, stmt.expr]
-        elif isinstance(stmt, IfStmt):
-            roots.append(stmt.condition)
-        else:
-            raise LoweringError("only a program that has not been through the passes can be saved")
-    return roots
-
-
 class Writer:
     """Each method's `at` is the source location that the text around it states."""
 
@@ -68,8 +56,10 @@ class Writer:
         self.bound = {*BUILTINS, *KEYWORDS, *program.functions}
         self.bound.update(p.name for p in program.params)
         self.bound.update(temp.name for temp in program.temporaries)
+        if any(isinstance(stmt, Step) for stmt in statements(program.body)):
+            raise LoweringError("only a program that has not been through the passes can be saved")
         calls: dict[Expr, int] = {}
-        for node in postorder(roots := _roots(program)):
+        for node in postorder(roots := expressions(program)):
             calls[node] = isinstance(node, Call) + sum(calls[child] for child in node.children)
             self.bound.update(node.params if isinstance(node, Lambda) else ())
         if sum(calls[root] for root in roots) > MAX_CONTAINERS:
