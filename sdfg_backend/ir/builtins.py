@@ -87,11 +87,12 @@ OPERATIONS: dict[str, Operation] = {
     "trunc": Operation(1, NUMBER, "std::trunc({0})", 1, "trunc", "{0}"),
     "sqrt": Operation(1, FLOAT, "std::sqrt({0})", 10, "sqrt"),
     "log": Operation(1, FLOAT, "sb::log({0})", 30, trivial=1.0),
+    "exp": Operation(1, FLOAT, "sb::exp({0})", 30, trivial=0.0),
+    # Grids' geometry cancels sines to near zero, where a vector version's last bit flips signs.
     **{
-        name: Operation(1, FLOAT, f"sb::{name}({{0}})", 30, trivial=0.0)
-        for name in ("exp", "sin", "cos")
+        name: _library(f"std::{name}")
+        for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh", "cbrt")
     },
-    **{name: _library(f"std::{name}") for name in ("tan", "sinh", "cosh", "tanh", "cbrt")},
     **{
         f"arc{name}": _library(f"std::a{name}")
         for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")

@@ -127,6 +127,12 @@ class MapNest:
             dtype = dace.uint8  # GCC does not vectorise a load of a bool
         return dace.pointer(dtype) if connector.startswith(POINTER) else dtype
 
+    def _port_type(self, array: str) -> Any:
+        """Of a map's or nested SDFG's connector. DaCe would ask SymPy, which is slow."""
+        descriptor = self._declarations.arrays[array]
+        is_scalar = isinstance(descriptor, dace.data.Scalar)
+        return descriptor.dtype if is_scalar else dace.pointer(descriptor.dtype)
+
     def _memlet(self, elements: Sequence[Element], inner: Ranges) -> dace.Memlet:
         return memlet(elements, inner, self._declarations)
 
@@ -172,9 +178,9 @@ class MapNest:
         self, source: Any, out: str | None, sink: Any, into: str | None, data: Any
     ) -> None:
         if out and out not in source.out_connectors:
-            source.add_out_connector(out)
+            source.add_out_connector(out, self._port_type(data.data))
         if into and into not in sink.in_connectors:
-            sink.add_in_connector(into)
+            sink.add_in_connector(into, self._port_type(data.data))
         self._state.add_edge(source, out, sink, into, data)
 
     def close(self, inner: Ranges = _NONE) -> None:
@@ -214,10 +220,10 @@ class MapNest:
         node = dace.nodes.NestedSDFG(sdfg.name, sdfg, {}, {}, mapping)
         self._state.add_node(node)
         for array, elements in _by_array(reads).items():
-            node.add_in_connector(array, force=True)
+            node.add_in_connector(array, self._port_type(array), force=True)
             self.read(elements, node, array, self.depth, inner)
         for array, elements in _by_array(writes).items():
-            node.add_out_connector(array, force=True)
+            node.add_out_connector(array, self._port_type(array), force=True)
             self.write(elements, node, array, inner)
         self.keep_inside(node, self.depth)
         self.close({**inner, **outer})

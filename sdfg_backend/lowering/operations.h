@@ -86,11 +86,9 @@ template <class T> SB_INLINE T if_used(bool is_used, T value, T trivial) {
 
 // A build that has vector versions of these declares them first.
 #ifndef SB_VECTOR_MATH
-using std::cos;
 using std::exp;
 using std::log;
 using std::pow;
-using std::sin;
 #endif
 
 }  // namespace sb

@@ -9,7 +9,8 @@ from typing import Any
 from sdfg_backend.targets.groups import Group
 from sdfg_backend.targets.machine import Machine
 
-_ENOUGH_TILES, _FEWEST_POINTS = 128, 256
+_MANY_THREADS = 64
+_ENOUGH_TILES, _FEWEST_POINTS = 2 * _MANY_THREADS, 256
 # Sizes that are known only at the call are taken to be those of a small model.
 _USUAL_LEVELS, _USUAL_CELLS, _USUAL_WIDTH = 80, 2**15, 384
 _ROW_POINTS = 512  # a page of doubles, within which hardware prefetchers work
@@ -53,9 +54,11 @@ def tile_sizes(
     has_tables = any(None in element.subscripts for element in elements)
     widened = [c for c in sizes if c in shifted or (has_tables and c not in horizontal)]
     if inner == contiguous:
-        row = _ROW_POINTS if len(ranges) > 1 else points
+        is_mesh = sum(counter in horizontal for counter in ranges) == 1
+        row = points if len(ranges) == 1 else _ROW_POINTS * (4 if is_mesh else 1)
         if len(sizes) < len(ranges):
-            row = min(row, max(16 * lanes, points))
+            # Each level is a stream of its own, so a long row is worth more than fitting the cache.
+            row = min(row, max(16 * lanes, points, is_mesh * lengths[inner] // _MANY_THREADS))
         sizes[inner] = _even(lengths[inner], row, lanes)
         widened = [counter for counter in widened if counter != inner] or list(sizes)[-2:-1]
     elif inner not in widened:

@@ -6,7 +6,7 @@
     !defined(__CUDACC__) && !defined(SB_VECTOR_MATH)
 #define SB_VECTOR_MATH
 // Each function with a trivial first argument, as in the table of builtins, and its result there.
-#define SB_FUNCTIONS(ONE, TWO) ONE(exp, 0, 1) ONE(log, 1, 0) ONE(sin, 0, 0) ONE(cos, 0, 1) TWO(pow, 1, 1)
+#define SB_FUNCTIONS(ONE, TWO) ONE(exp, 0, 1) ONE(log, 1, 0) TWO(pow, 1, 1)
 
 #define SB_DECLARE(type, name, label, ...) \
   __attribute__((const, nothrow, simd("notinbranch"))) type name(__VA_ARGS__) __asm__(#label);
