@@ -222,6 +222,14 @@ class Iterator(NamedTuple):
         return only_where(self.exists, read(self.field, self.points.within(self.exists)))
 
 
+class Lifted(NamedTuple):
+    stencil: Any
+    arguments: tuple
+
+    def deref(self):
+        return self.stencil(*self.arguments)
+
+
 def is_region(value):
     return isinstance(value, Dimension | dict) or callable(value)
 
@@ -419,6 +427,9 @@ class Evaluator:
         return [self.neighbour(name, n, index)[1] for n in range(type.width)]
 
     def move(self, iterator, offset, amount):
+        if isinstance(iterator, Lifted):
+            moved = (self.move(argument, offset, amount) for argument in iterator.arguments)
+            return Lifted(iterator.stencil, tuple(moved))
         index, exists = dict(iterator.points.index), iterator.exists
         if isinstance(offset, TableOffset):
             type = self.program.tables[offset.name]
@@ -436,6 +447,9 @@ class Evaluator:
             return iterator
 
         return shift
+
+    def do_lift(self, stencil):
+        return lambda *iterators: Lifted(stencil, iterators)
 
     def do_deref(self, iterator):
         return iterator.deref()

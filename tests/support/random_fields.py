@@ -100,6 +100,7 @@ class FieldBuilder(ScalarBuilder):
             self.concat_where: 2.5 * bool(dims),
             self.shifted: 3 * shiftable,
             self.stencil: 2 * (dense and shiftable),
+            self.lifted: 1 * (dense and shiftable),
             self.guarded: 1 * (dense and shiftable),
             self.as_offset: 0.8 * (dense and shiftable),
             self.broadcast: 0.5 * (dense and bool(dims)),
@@ -169,6 +170,15 @@ class FieldBuilder(ScalarBuilder):
         ]
         fields = [self.field(dims, t, scope) for t in dtypes.values()]
         return g.stencil(g.lambda_(list(dtypes), self.formula(dtype, terms)), *fields)
+
+    def lifted(self, dims, dtype, scope):
+        """A lifted stencil of shifted iterators, read here and at another point."""
+        reads = [(g.deref("a"), dtype), (g.deref("b", *self.step(dims)), dtype)]
+        inner = g.lambda_(["a", "b"], self.formula(dtype, reads))
+        lifted = g.call(op.lift(inner), g.shift("p", *self.step(dims)), "q")
+        terms = [(g.deref(lifted), dtype), (g.deref(lifted, *self.step(dims)), dtype)]
+        fields = [self.field(dims, dtype, scope) for _ in range(2)]
+        return g.stencil(g.lambda_(["p", "q"], self.formula(dtype, terms)), *fields)
 
     def guarded(self, dims, dtype, scope):
         """A read under `where` of a field that ends inside the domain."""
