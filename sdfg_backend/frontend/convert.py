@@ -96,14 +96,15 @@ def _extremum(node: nodes.Call) -> nodes.Call:
 
 class _Converter:
     def __init__(self) -> None:
-        self.names: set[str] = set()
+        self.names: dict[str, nodes.Ref] = {}
         self.offsets: set[str] = set()
 
     def leaf(self, node: Any) -> nodes.Expr:
         kind = type(node)
         if kind is itir.SymRef:
-            self.names.add(name := str(node.id))
-            return nodes.Ref(name)
+            if node.id not in self.names:
+                self.names[str(node.id)] = nodes.Ref(str(node.id))
+            return self.names[node.id]
         if kind is itir.Literal:
             return _literal(node)
         if kind is itir.AxisLiteral:
@@ -172,7 +173,7 @@ def convert(
     body = run(converter.block(source.body))
     definitions = {str(function.id): function for function in source.function_definitions}
     functions: dict[str, nodes.Expr] = {}
-    while called := sorted(converter.names & definitions.keys() - functions.keys()):
+    while called := sorted(converter.names.keys() & definitions.keys() - functions.keys()):
         functions.update({name: run(converter.expr(definitions[name])) for name in called})
     local = _local_dims([param.type for param in params])
     wanted = converter.offsets | {dim.name for dim in local}

@@ -6,6 +6,8 @@ import threading
 import weakref
 import zlib
 from collections.abc import Hashable, Sequence
+from functools import lru_cache
+from operator import attrgetter
 from typing import Any, Self
 
 from sdfg_backend.ir.errors import Location
@@ -13,6 +15,12 @@ from sdfg_backend.ir.types import Dimension, ScalarType
 
 _shared: weakref.WeakValueDictionary[Any, Any] = weakref.WeakValueDictionary()
 _sharing = threading.Lock()
+_set, _height, _rank = object.__setattr__, attrgetter("height"), attrgetter("rank")
+
+
+@lru_cache(maxsize=1024)
+def _label_code(label: str) -> int:
+    return zlib.crc32(ascii(label).encode())
 
 
 class Expr:
@@ -32,14 +40,12 @@ class Expr:
         if (node := _shared.get(identity)) is not None:
             return node
         node = object.__new__(cls)
-        fields.update(
-            children=children,
-            type=type,
-            height=1 + max([child.height for child in children], default=0),
-            rank=hash((zlib.crc32(ascii(label).encode()), *[child.rank for child in children])),
-        )
+        _set(node, "children", children)
+        _set(node, "type", type)
+        _set(node, "height", 1 + max(map(_height, children)) if children else 1)
+        _set(node, "rank", hash((_label_code(label), *map(_rank, children))))
         for name, value in fields.items():
-            object.__setattr__(node, name, value)
+            _set(node, name, value)
         with _sharing:
             return _shared.setdefault(identity, node)
 

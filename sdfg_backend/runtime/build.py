@@ -32,16 +32,17 @@ def toolchain(options: Options) -> Any:
 @cache
 def _compiler_version() -> str:
     """Our own sources and DaCe's version, so that no edit to either finds an old library."""
-    package, hashed = Path(sdfg_backend.__file__).parent, hashlib.blake2b()
+    package, hashed = Path(sdfg_backend.__file__).parent, hashlib.sha256()
     dace = importlib.util.find_spec("dace")
     assert dace and dace.origin
-    files = [Path(dace.origin).with_name("version.py")]
+    files = [os.path.join(os.path.dirname(dace.origin), "version.py")]
     for name in _COMPILER:
         for folder, subfolders, names in os.walk(package / name):
             subfolders[:] = sorted(set(subfolders) - {"__pycache__"})
-            files += [Path(folder, name) for name in sorted(names)]
-    for file in files:
-        hashed.update(file.read_bytes())
+            files += [os.path.join(folder, name) for name in sorted(names)]
+    for path in files:
+        with open(path, "rb", buffering=0) as file:
+            hashed.update(file.read())
     return sdfg_backend.__version__ + hashed.hexdigest()
 
 

@@ -22,6 +22,7 @@ def element_code(dtype: Any, rank: int, target: str) -> int:
     return _code(str(dtype), rank, target)
 
 
+@cache
 def dimensions_code(type: FieldType | TableType) -> int:
     """A table may also be passed as a field, so what only a table has goes in the upper half."""
     if isinstance(type, FieldType):
