@@ -13,6 +13,8 @@ from typing import Any
 
 from gt4py.next import backend as gt4py_backend
 from gt4py.next import config
+from gt4py.next.ffront import past_process_args, past_to_itir
+from gt4py.next.ffront.past_passes import linters
 from gt4py.next.instrumentation import metrics
 
 from sdfg_backend.frontend import allocators, convert
@@ -97,7 +99,15 @@ def _job(compilable: Any, options: Options) -> Job:
 
 
 def _past_to_gtir(definition: Any) -> Any:
-    return gt4py_backend.DEFAULT_TRANSFORMS.past_to_itir(with_sparse_outputs(definition))
+    return past_to_itir.past_to_gtir(with_sparse_outputs(definition))
+
+
+# GT4Py's caches for these steps spend longer on their keys than the steps take.
+_STEPS = vars(gt4py_backend.DEFAULT_TRANSFORMS) | {
+    "past_lint": linters.adapted_linter_factory(cached=False),
+    "field_view_prog_args_transform": past_process_args.transform_program_args,
+    "past_to_itir": _past_to_gtir,
+}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -166,11 +176,10 @@ def make_backend(
     options = Options(
         target, optimize, layout or (None if isinstance(device, str) else "gt4py"), arch, fma
     )
-    steps = vars(gt4py_backend.DEFAULT_TRANSFORMS) | {"past_to_itir": _past_to_gtir}
     return Backend(
         name="sdfg_cpu" if target == "cpu" else "sdfg_gpu",
         executor=_Executor(options),
         allocator=allocators.allocator(options),
-        transforms=_Transforms(**steps, options=options),
+        transforms=_Transforms(**_STEPS, options=options),
         workspace=workspace,
     )
