@@ -11,6 +11,7 @@ __version__ = "0.1.0"
 _HOMES = {
     "ArgumentError": "runtime.arguments",
     "BuildError": "runtime.toolchain",
+    "CacheError": "runtime.cache",
     "CompiledProgram": "runtime.compiled",
     "DeviceError": "runtime.gpu",
     "Field": "runtime.arguments",

@@ -12,18 +12,15 @@ import click
 from sdfg_backend.cli import options
 from sdfg_backend.cli.failures import Failure, reporting
 from sdfg_backend.cli.sources import read_program
-from sdfg_backend.ir.atomic import replacing
+from sdfg_backend.ir.atomic import write_files
 from sdfg_backend.ir.flat import FlatProgram
 
 
 def _built_files(source: str, flat: FlatProgram, chosen: Any) -> dict[str, bytes]:
-    import tempfile
+    from sdfg_backend.runtime.build import products
 
-    from sdfg_backend.runtime.build import install
-
-    with reporting(f"cannot build {source}: "), tempfile.TemporaryDirectory() as folder:
-        paths = install(flat.program(), chosen, Path(folder))
-        return {path.name: path.read_bytes() for path in paths}
+    with reporting(f"cannot build {source}: "):
+        return products(flat, chosen)
 
 
 def _build_all(programs: dict[str, FlatProgram], chosen: Any, jobs: int) -> list[dict[str, bytes]]:
@@ -95,11 +92,8 @@ def build(
             other, theirs = files.setdefault(name, (source, content))
             if theirs != content:
                 raise Failure(f"{other} and {source} would both be written to {name}")
-    output.mkdir(parents=True, exist_ok=True)
-    for name, (_, content) in files.items():
-        with replacing(output / name) as file:
-            file.write(content)
-        click.echo(output / name)
+    for path in write_files({name: content for name, (_, content) in files.items()}, output):
+        click.echo(path)
 
 
 @click.command()

@@ -31,8 +31,7 @@ def reporting(prefix: str = "") -> Iterator[None]:
     except MemoryError as error:
         raise Failure(f"{prefix}out of memory. {error}") from None
     except Exception as error:
-        from sdfg_backend import ArgumentError, BuildError, LoweringError
-        from sdfg_backend.runtime.cache import CacheError
+        from sdfg_backend import ArgumentError, BuildError, CacheError, LoweringError
 
         if isinstance(error, ArgumentError | BuildError | CacheError | LoweringError):
             raise Failure(f"{prefix}{error}") from None

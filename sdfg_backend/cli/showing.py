@@ -33,11 +33,12 @@ def _stage(program: Program, emit: str, target: Any, optimize: bool, layout: Any
 
         sdfg = sdfg_backend.lower(program, target=target, optimize=optimize, layout=layout)
         return serialize.dumps(sdfg.to_json(), readable=True)
+    from sdfg_backend.runtime.options import Options
+
+    chosen = Options(target=target or "cpu", optimize=optimize, layout=layout)
     if emit == "code":
         from sdfg_backend.runtime.build import source_files
-        from sdfg_backend.runtime.options import Options
 
-        chosen = Options(target=target or "cpu", optimize=optimize, layout=layout)
         files = source_files(program, chosen)
         return "\n".join(f"// {name}\n{code}" for name, code in files.items())
     from sdfg_backend import passes
@@ -46,7 +47,9 @@ def _stage(program: Program, emit: str, target: Any, optimize: bool, layout: Any
     if emit not in passes.PASS_NAMES:
         stages = ", ".join([*passes.PASS_NAMES, "sdfg", "code"])
         raise Failure(f"--emit takes one of {stages}; not {emit!r}")
-    return format_program(passes.apply(program, optimize=optimize, until=emit))
+    from sdfg_backend.runtime.pipeline import after_passes
+
+    return format_program(after_passes(program, chosen, emit))
 
 
 @click.command()

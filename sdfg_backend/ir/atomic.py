@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
@@ -32,3 +32,14 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     finally:
         if draft.exists():
             draft.unlink()
+
+
+def write_files(files: Mapping[str, bytes], folder: Path) -> list[Path]:
+    """No file is replaced until all have been written."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with ExitStack() as drafts:
+        for name, content in files.items():
+            file = drafts.enter_context(replacing(folder / name))
+            file.write(content)
+            file.flush()
+    return [folder / name for name in files]

@@ -5,13 +5,13 @@ from __future__ import annotations
 import hashlib
 import importlib.util
 import os
-import tempfile
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import sdfg_backend
+from sdfg_backend.ir.atomic import write_files
 from sdfg_backend.ir.flat import FlatProgram
 from sdfg_backend.ir.program import Program
 from sdfg_backend.ir.signature import mangle
@@ -83,19 +83,19 @@ class Job:
         return build_cache.obtain(self.key, build) / LIBRARY
 
 
-def install(program: Program, options: Options, folder: Path) -> list[Path]:
-    """Leave a program's library and its C headers in `folder`, each file whole or not at all."""
+def products(flat: FlatProgram, options: Options) -> dict[str, bytes]:
+    """A program's library and its C headers, by file name."""
     from sdfg_backend.runtime.entry import header
 
-    name = mangle("", program.name)[1:] or "program"
+    name = mangle("", flat.frame.name)[1:] or "program"
     name += "_program" if name == "sdfg_backend" else ""  # the shared header has that name
-    files = {
-        f"lib{name}.so": Job(FlatProgram(program), options).library().read_bytes(),
-        f"{name}.h": header(program).encode(),
+    return {
+        f"lib{name}.so": Job(flat, options).library().read_bytes(),
+        f"{name}.h": header(flat.frame).encode(),
         "sdfg_backend.h": (INCLUDE / "sdfg_backend.h").read_bytes(),
     }
-    folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder) as unfinished:
-        for name, content in files.items():
-            Path(unfinished, name).write_bytes(content)
-        return [Path(unfinished, name).replace(folder / name) for name in files]
+
+
+def install(program: Program, options: Options, folder: Path) -> list[Path]:
+    """Leave a program's `products` in `folder`."""
+    return write_files(products(FlatProgram(program), options), folder)

@@ -28,10 +28,14 @@ class Scheduled(NamedTuple):
     groups: Sequence[Group]
 
 
+def after_passes(program: Program, options: Options, until: str = "fuse") -> Program:
+    model = _TARGETS[options.target].cost_model(options.memory_layout)
+    return passes.apply(program, options.optimize, until, model)
+
+
 def lower(program: Program, options: Options) -> Lowered:
     with stage("passes"):
-        model = _TARGETS[options.target].cost_model(options.memory_layout)
-        program = passes.apply(program, options.optimize, model=model)
+        program = after_passes(program, options)
     with stage("lowering"), codegen.settings():
         return program_visitor.lower(program)
 

@@ -159,6 +159,15 @@ def test_lower_prints_the_gtir_after_each_pass(stage):
     assert f"`{stage}`" in manual.page("command-line.md")
 
 
+def test_lower_prints_the_fusion_of_the_chosen_target():
+    root = g.fop.sqrt(g.fop.sqrt("a"))
+    value = g.fop.minus(g.shifted(root, g.I, 1), root)
+    line = g.field(g.I)
+    save(g.program(g.assign("out", value, {g.I: (0, 9)}), a=line, out=line), "roots.json")
+    cpu, cuda = (command(f"lower roots.json --emit fuse --target {t}") for t in ("cpu", "cuda"))
+    assert "temporary" in cpu and "temporary" not in cuda
+
+
 def test_lower_prints_code_for_either_target():
     assert "__global__" not in command("lower slope.json --emit code")
     assert "__global__" in command("lower slope.json --emit code --target cuda")
