@@ -8,7 +8,7 @@ from typing import Any
 
 from sdfg_backend.ir.builtins import BUILTINS, FORMS, OPERATIONS
 from sdfg_backend.ir.errors import Location, LoweringError
-from sdfg_backend.ir.nodes import Call, Expr, Lambda, Literal, Ref
+from sdfg_backend.ir.nodes import Call, Expr, Lambda, Literal, Ref, call
 from sdfg_backend.ir.program import Program, suggestion
 from sdfg_backend.ir.types import BOOL, SCALAR_TYPES, Dimension
 from sdfg_backend.ir.walk import Task
@@ -42,6 +42,7 @@ class Evaluator:
         self.fields: dict[str, Expr] = {}
         self._names: dict[Expr, str] = {}
         self._first: dict[Expr, Expr] = {}
+        self._from_scans: set[Expr] = set()
         self._calls = 0
         self.location: Location | None = None
         self.stencil: object = None  # stands for the stencil whose body is being evaluated
@@ -62,7 +63,27 @@ class Evaluator:
         """`field`, marked with the line that first computed it."""
         if field not in self._first:
             self._first[field] = Call(field.fun, field.args, field.type, self.location)
+            if fields.is_scan(field) or any(map(self._is_from_scan, fields.inputs(field))):
+                self._from_scans.add(self._first[field])
         return self._first[field]
+
+    def _is_from_scan(self, field: Expr) -> bool:
+        return fields.is_scan_result(field) or field in self._from_scans
+
+    @property
+    def may_read_scans(self) -> bool:
+        return self.stencil is not None and self.scan_count > 0
+
+    def keeping_scans(self, folded: Expr, operands: Sequence[Expr]) -> Expr:
+        """A scan starts where it is read, so no such read may be folded away with an operand."""
+        if not self.may_read_scans or all(operand in folded.children for operand in operands):
+            return folded
+        for operand in operands:
+            lost = self.reads(operand).keys() - self.reads(folded).keys()
+            if any(self._is_from_scan(self.fields[r.name]) for r in lost if not r.is_table):
+                unused = scalars.cast(operand, folded.type)
+                folded = call("if_", scalars.TRUE, folded, unused, type=folded.type)
+        return folded
 
     def evaluate(self, expr: Expr, scope: Scope, where: Location | None) -> Task[Value]:
         if not isinstance(expr, Call):
@@ -85,9 +106,10 @@ class Evaluator:
         except LoweringError as error:
             raise error.at(where, expr) from None
 
-    @staticmethod
-    def _is_decided(values: list[Value]) -> bool:
-        is_constant = len(values) == 2 and isinstance(values[1], Literal)
+    def _is_decided(self, values: list[Value]) -> bool:
+        is_constant = (
+            len(values) == 2 and isinstance(values[1], Literal) and not self.may_read_scans
+        )
         return is_constant and values[1].type == BOOL and values[0] == Builtin("if_")
 
     def _atom(self, expr: Expr, scope: Scope) -> Value:

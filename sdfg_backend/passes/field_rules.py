@@ -177,12 +177,12 @@ def _concat_where(evaluator: Evaluator, where: Value, then: Value, otherwise: Va
 
 def _if(evaluator: Evaluator, condition: Value, then: Value, otherwise: Value) -> Value:
     expect(scalars.is_scalar(condition) and condition.type == BOOL, "if_", "a bool", condition)
-    if isinstance(condition, Literal):
+    if isinstance(condition, Literal) and not evaluator.may_read_scans:
         return then if condition.value else otherwise
 
     def one(a: Value, b: Value) -> Value:
         if scalars.is_scalar(a) and scalars.is_scalar(b):
-            return scalars.select(condition, a, b)
+            return evaluator.keeping_scans(scalars.select(condition, a, b), (condition, a, b))
         if isinstance(a, ITERATORS) and isinstance(b, ITERATORS):
             return EitherIterator(condition, a, b)
         if is_list(a) and is_list(b):

@@ -63,7 +63,7 @@ def _operation(name: str, evaluator: Evaluator, *args: Value) -> Value:
         return Region(name, tuple(as_region(arg, name) for arg in args))
     for arg in args:
         expect(scalars.is_scalar(arg), name, "scalars", arg)
-    return scalars.operate(name, *args)
+    return evaluator.keeping_scans(scalars.operate(name, *args), args)
 
 
 def _cast(evaluator: Evaluator, value: Value, type: Value) -> Value:

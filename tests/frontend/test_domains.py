@@ -2,7 +2,7 @@
 
 import gt4py.next as gtx
 import numpy as np
-from gt4py.next import int32, where
+from gt4py.next import broadcast, int32, where
 from gt4py.next.experimental import as_offset, concat_where
 
 from tests.support.frontend import (
@@ -199,3 +199,32 @@ def test_where_a_scan_starts():
             backward=(out[3], backwards(a[:, 3:8])),
             both=(out[4], np.hstack([backwards((a - 1)[:, 2:split].cumsum(1)), zeros[:, split:7]])),
         )
+
+
+def test_a_scan_starts_at_the_same_level_whatever_is_constant():
+    """Folding an operand away also drops its reads, and with them the first levels of a scan."""
+
+    @gtx.scan_operator(axis=Z, forward=True, init=0.0)
+    def down(total: float, v: float) -> float:
+        return total + v
+
+    @gtx.field_operator
+    def op(a: Plane, flag: bool) -> tuple[Plane, Plane, Plane, Plane]:
+        p, q, r, s = down(a), down(a) * 1.0, down(a), down(a)
+        return (
+            where(broadcast(flag, (X, Z)), p(Z - 1), p),
+            where((q(Z - 1) > 0.0) & flag, 0.0, q),
+            where(r(Z - 1) > 0.0, 1.0, 1.0) * r,
+            s(Z - 1) ** 0.0 * s,
+        )
+
+    @on_backend
+    @gtx.program
+    def prog(a: Plane, flag: bool, out: tuple[Plane, Plane, Plane, Plane]):
+        op(a, flag, out=out)
+
+    a = whole_numbers(3, 5)
+    for static in ((), ("flag",)):
+        out = blanks(4, {X: (0, 3), Z: (1, 5)}, (3, 4))
+        prog.with_compilation_options(static_params=static)(field([X, Z], a), False, out)
+        expect(**{f"out{n}_{static}": (each, a.cumsum(1)[:, 1:]) for n, each in enumerate(out)})
