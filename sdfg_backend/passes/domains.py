@@ -62,9 +62,11 @@ class Domains:
         parts = zip(members(stmt.expr), members(stmt.domain), members(stmt.target), strict=True)
         outputs = [Output(value, Box.of(domain), target) for value, domain, target in parts]
         outputs = [output for output in outputs if not output.box.is_empty]
+        self._writes = []  # in the outputs' order, in which staged ones are copied back
         for value, box, target in outputs:
             self._pass_on(value, box, [box])
             self._need(target, Read("", target.type, HERE), box, WRITE)
+            self._writes.append(((target, WRITE), self._needs.pop((target, WRITE))))
         self.order: list[Any] = []
         nodes = list(postorder([o.value for o in outputs], fields.inputs))
         self._with_regions: set[Expr] = set()
@@ -154,8 +156,8 @@ class Domains:
         """What the statement touches, given the `IfStmt`s around it. Tables have their labels."""
         outer = [c if holds else scalars.operate("not_", c) for c, holds in conditions]
         result = []
-        for (source, mode), boxes in self._needs.items():
-            for box in boxes if mode == WRITE else [hull(boxes)]:
-                guard = scalars.conjunction(box.guard.union(outer))
-                result.append(Access(source, mode, guard, tuple(r[1:] for r in box.ranges)))
+        for (source, mode), boxes in [*self._writes, *self._needs.items()]:
+            box = boxes[0] if mode == WRITE else hull(boxes)
+            guard = scalars.conjunction(box.guard.union(outer))
+            result.append(Access(source, mode, guard, tuple(r[1:] for r in box.ranges)))
         return tuple(result)

@@ -225,3 +225,20 @@ def test_copied_and_pickled_fields():
         first.ndarray[...] = 1.0
         scaled(first, copy.copy(second), out=out)
         expect(copy=(out, 2 + b[:, 1:]), original=(originals[2], 2 * a + b[:, 1:]))
+
+
+def test_outputs_are_stored_in_order_when_one_is_named_twice_and_aliased():
+    """Copying the outputs back field by field lets the second overwrite the third."""
+
+    @gtx.field_operator
+    def op(a: F64) -> tuple[F64, F64, F64]:
+        return a + 1.0, a + 2.0, a + 3.0
+
+    @on_backend
+    @gtx.program
+    def prog(a: F64, p: F64, q: F64):
+        op(a, out=(p, q, p), domain=({X: (0, 3)}, {X: (1, 4)}, {X: (2, 3)}))
+
+    out = blank([X], 4)
+    prog(field([X], np.zeros(4)), out, out)
+    expect(out=(out, [1.0, 2.0, 3.0, 2.0]))
