@@ -63,7 +63,7 @@ FILLS: dict[str, Fill] = {
     "^k$": lambda rng, shape: np.arange(shape[0]),
     "_idx|_blk|famask|l_limit|refin_ctrl": lambda rng, shape: rng.integers(0, 2, shape),
     "orientation": lambda rng, shape: rng.choice([-1.0, 1.0], shape),
-    "pg_exdist": lambda rng, shape: rng.random(shape) * (rng.random(shape) < 0.02),
+    "pg_exdist|zd_diffcoef": lambda rng, shape: rng.random(shape) * (rng.random(shape) < 0.02),
     "smag_limit": uniform(10.0, 60.0),
     "inv_ddqz": uniform(1 / 330, 1 / 270),
     "ddqz": uniform(270.0, 330.0),

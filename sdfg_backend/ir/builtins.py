@@ -23,6 +23,7 @@ class Operation:
     is_test: bool = False
     infix: str | None = None
     trivial: float | None = None  # a first operand for which its vector version does no work
+    is_vectorised: bool = True
 
 
 def _arithmetic(sign: str, numpy: str, wrapping: str) -> Operation:
@@ -35,7 +36,7 @@ def _binary(operands: str, sign: str, numpy: str, is_test: bool = False) -> Oper
 
 
 def _library(name: str) -> Operation:
-    return Operation(1, FLOAT, f"{name}({{0}})", 60)
+    return Operation(1, FLOAT, f"{name}({{0}})", 60, is_vectorised=False)
 
 
 OPERATIONS: dict[str, Operation] = {

@@ -5,10 +5,12 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
+from itertools import groupby
 from typing import Any, NamedTuple
 
 from sdfg_backend.ir.types import BOOL, FLOAT32, ScalarType
 from sdfg_backend.ir.walk import postorder
+from sdfg_backend.lowering.choices import AND, CHOICE, guards
 from sdfg_backend.lowering.values import Element, Operand
 
 
@@ -22,7 +24,6 @@ class Tasklet(NamedTuple):
 
 
 POINTER = "from"
-AND, CHOICE = "{0} & {1}", " ? {1} : {2}"
 
 
 def literal_text(value: Any, type: ScalarType) -> str:
@@ -96,10 +97,13 @@ def statements(
     def loaded(text: str, type: ScalarType) -> str:
         return f"({text} != 0)" if type == BOOL else text
 
-    for operand in postorder(results, lambda operand: () if given(operand) else operand.args):
+    def args(operand: Operand) -> Sequence[Operand]:
+        return () if given(operand) else operand.args
+
+    def add(operand: Operand) -> None:
         if element := given(operand):
             text[operand] = loaded(connector(element, False), operand.type)
-            continue
+            return
         memory = operand.element and connector(operand.element, bool(operand.args))
         text[operand] = operand.template.format(*map(text.get, operand.args), memory=memory)
         if memory:
@@ -107,6 +111,24 @@ def statements(
         if operand.args:
             lines.append(f"const {operand.type.cpp} x{len(lines)} = {text[operand]};")
             text[operand] = f"x{len(lines) - 1}"
+
+    operands = list(postorder(results, args))
+    guarded = guards(results, operands, args)
+    if guarded:  # what takes no line must not cut a block in two
+        operands.sort(key=lambda operand: bool(args(operand)))
+    last_user = {arg: user for user in operands for arg in args(user)}
+    for guard, group in groupby(operands, guarded.get):
+        run, kept = dict.fromkeys(group), {}
+        if guard:
+            kept = {o: f"y{len(lines)}_{n}" for n, o in enumerate(run) if last_user[o] not in run}
+            lines += [f"{operand.type.cpp} {name}{{}};" for operand, name in kept.items()]
+            tests = (f"{'' if holds else '!'}{text[condition]}" for condition, holds in guard)
+            lines.append(f"if ({' && '.join(tests)}) {{")
+        for operand in run:
+            add(operand)
+        if guard:
+            lines += [*(f"{name} = {text[operand]};" for operand, name in kept.items()), "}"]
+            text.update(kept)
     inputs = {name: element for element, name in connectors.items()}
     return lines, [text[result] for result in results], inputs
 

@@ -11,18 +11,11 @@ from collections.abc import Sequence
 from sdfg_backend.ir.builtins import OPERATIONS
 from sdfg_backend.ir.types import BOOL
 from sdfg_backend.ir.walk import postorder
-from sdfg_backend.lowering.code import AND, CHOICE, Code, as_test
+from sdfg_backend.lowering import choices
+from sdfg_backend.lowering.code import Code, as_test
 from sdfg_backend.lowering.values import Operand
 
 _TRIVIAL = {op.cpp: op.trivial for op in OPERATIONS.values() if op.trivial is not None}
-
-# Conditions, each with the value that it has wherever an operand's result is used.
-Facts = dict[tuple[Operand, bool], None]
-
-
-def _facts(condition: Operand, holds: bool) -> Facts:
-    parts = postorder([condition], lambda c: c.args if holds and c.template == AND else ())
-    return {(part, holds): None for part in parts if not (holds and part.template == AND)}
 
 
 def masked(code: Code, results: Sequence[Operand]) -> list[Operand]:
@@ -30,13 +23,7 @@ def masked(code: Code, results: Sequence[Operand]) -> list[Operand]:
     operands = list(postorder(results, lambda operand: operand.args))
     if not any(operand.template in _TRIVIAL for operand in operands):
         return list(results)
-    needed_if: dict[Operand, Facts] = {result: {} for result in results}
-    for user in reversed(operands):
-        for position, arg in enumerate(user.args):
-            facts = needed_if[user]
-            if position and user.template.endswith(CHOICE):
-                facts = facts | _facts(user.args[0], position == 1)
-            needed_if[arg] = {fact: None for fact in needed_if.get(arg, facts) if fact in facts}
+    needed_if = choices.needed_if(results, operands, lambda operand: operand.args)
 
     def prerequisites(operand: Operand) -> list[Operand]:
         # What varies along other loops than the function does would keep it from being hoisted.
