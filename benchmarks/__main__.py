@@ -86,7 +86,7 @@ def main(
 
     \b
     run      run times and our share of the memory bandwidth (the default mode)
-    compile  cold times to the end of the first call, and our warm time less the front end's
+    compile  cold times to the end of the first call, and our warm time to find the build
     calls    the cost of a call on a tiny grid
     check    build and compare results, with no timing
     chart    draw --chart from --json

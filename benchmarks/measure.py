@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import itertools
+import math
 import os
 import pathlib
 import shlex
@@ -29,6 +30,7 @@ class Row:
     failures: dict[str, str] = dataclasses.field(default_factory=dict)
     #: What differs between the first backend's results and each other's; empty if they agree.
     differences: dict[str, list[str]] = dataclasses.field(default_factory=dict)
+    scratch: dict[str, float] = dataclasses.field(default_factory=dict)
     #: Further figures about sdfg_backend, by column heading.
     extra: dict[str, float] = dataclasses.field(default_factory=dict)
 
@@ -76,7 +78,7 @@ def _checked(
                 own = dataclasses.replace(settings, **VARIANTS.get(backend, {}))
                 kind = "ours" if backend in VARIANTS else backend
                 worker = stack.enter_context(Process(kind, name, own, pinned=pinned))
-                worker.compile()
+                row.scratch[backend] = worker.compile()["memory"]
                 worker.ask("save", str(folder / f"{backend}.npz"))
                 workers[backend] = worker
         for a, b in itertools.product(list(workers)[:1], list(workers)[1:]):
@@ -139,9 +141,12 @@ def calls(names: list[str], backends: list[str], settings: Settings) -> Iterator
 
 
 def compile_(names: list[str], backends: list[str], settings: Settings) -> Iterator[Row]:
-    def fresh(backend: str, name: str, cache: pathlib.Path) -> dict[str, float]:
+    def fresh(backend: str, name: str, cache: pathlib.Path, rival: float = math.inf) -> Any:
+        """Only the quicker peer counts, so the second is stopped at its `rival`'s time."""
         with Process(backend, name, settings, pinned=False, cache=cache) as worker:
-            return worker.compile()
+            worker.limit = min(worker.limit, rival)
+            times = worker.compile()
+            return times | {"call": min(worker.ask("time", 1))}
 
     with tempfile.TemporaryDirectory() as folder:
         primed, cache = pathlib.Path(folder, "primed"), pathlib.Path(folder, "cache")
@@ -162,12 +167,14 @@ def compile_(names: list[str], backends: list[str], settings: Settings) -> Itera
                     continue
                 shutil.copytree(primed, cache)
                 with row.attempt(backend):
-                    cold = fresh(backend, name, cache)
+                    cold = fresh(backend, name, cache, row.seconds.get("dace", math.inf))
                     row.seconds[backend] = cold["total"]
                     if backend == "ours":
                         warm = fresh(backend, name, cache)
                         row.extra["front end s"] = cold["front_end"]
                         row.extra |= {name: s for name, s in cold.items() if name.endswith(" s")}
-                        row.extra["warm ms"] = 1e3 * (warm["total"] - warm["front_end"])
+                        row.extra["warm ms"] = 1e3 * (
+                            warm["total"] - warm["front_end"] - warm["call"]
+                        )
                 shutil.rmtree(cache)
             yield row

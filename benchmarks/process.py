@@ -39,7 +39,8 @@ class Process(contextlib.AbstractContextManager):
     ) -> None:
         if backend == "dace" and name.startswith("graupel"):
             raise Failure("not tried, as it does not compile this program within 700 s")
-        self.job, self.limit = (backend, name, dataclasses.asdict(settings)), settings.compile_limit
+        self.job = backend, name, dataclasses.asdict(settings)
+        self.limit: float = settings.compile_limit
         python = sys.executable
         if backend != "ours":
             python = os.path.abspath(os.environ.get("BENCHMARK_PEER_PYTHON", python))
@@ -76,7 +77,7 @@ class Process(contextlib.AbstractContextManager):
         assert self.child.stdin and self.child.stdout
         print(json.dumps(request), file=self.child.stdin, flush=True)
         if not select.select([self.child.stdout], [], [], limit)[0]:
-            raise Failure(f"not compiled after {limit:g} s")
+            raise Failure(f"not compiled after {limit:.0f} s")
         if reply := self.child.stdout.readline():
             return json.loads(reply)
         status = self.child.wait()

@@ -44,6 +44,9 @@ def line(row: Row, mode: str, width: int) -> str:
     notes += [f"{pair} differ: {', '.join(found)}" for pair, found in wrong.items()]
     if timed := [name for name in VARIANTS if name in cells]:
         notes.append(", ".join(f"{name} {cells[name]}" for name in timed))
+    if mode == "run":
+        sizes = (f"{name} {row.scratch[name] / 1e6:.0f}" for name in LABELS if name in row.scratch)
+        notes.append(f"scratch MB: {', '.join(sizes)}")
     first = f"{row.program:{width}}{times}{ratio:>8}  {verdict:9}{extra}"
     return "\n    ".join([first.rstrip(), *notes])
 

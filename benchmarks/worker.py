@@ -3,6 +3,7 @@
 import json
 import logging.handlers
 import os
+import pathlib
 import sys
 import time
 import timeit
@@ -16,6 +17,8 @@ from gt4py.next.backend import Transforms
 
 from benchmarks import cases
 from benchmarks.settings import Settings
+
+PROCESS = pathlib.Path("/proc/self")
 
 
 def make_backend(name: str, program: Any, on_mesh: bool, layout: str) -> Any:
@@ -35,6 +38,10 @@ def make_backend(name: str, program: Any, on_mesh: bool, layout: str) -> Any:
     from gt4py.next.program_processors.runners.dace import make_dace_backend
 
     return make_dace_backend(gpu=False, auto_optimize=True)
+
+
+def _peak_bytes() -> int:
+    return 1024 * int(PROCESS.joinpath("status").read_text().partition("VmHWM:")[2].split()[0])
 
 
 class Worker:
@@ -60,7 +67,10 @@ class Worker:
             self.arrays[label][...] = values
 
     def compile(self) -> dict[str, float]:
-        """Seconds from `compile()` to the end of the first call, and GT4Py's front end's share."""
+        """Seconds from `compile()` to the end of the first call, and GT4Py's front end's share.
+
+        `memory` is how far that call raised the resident bytes, which is mostly its scratch.
+        """
         spans, front_end = [], Transforms.__call__
 
         def timed(*args: Any) -> Any:
@@ -77,10 +87,12 @@ class Worker:
             start = time.perf_counter()
             self.program.compile(offset_provider=self.case.offset_provider, **variant)
             gtx.wait_for_compilation()
+            PROCESS.joinpath("clear_refs").write_text("5")  # resets the peak
+            before = _peak_bytes()
             self._call()
             total = time.perf_counter() - start
         ours = {f"{record.args[0]} s": record.args[1] for record in stages.buffer}
-        return {"total": total, "front_end": sum(spans), **ours}
+        return {"total": total, "front_end": sum(spans), "memory": _peak_bytes() - before, **ours}
 
     def save(self, path: str) -> None:
         """Write the fields that the first call changed. Only those are restored from now on."""
