@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Sequence
+from functools import reduce
 from types import SimpleNamespace
 from typing import Any
 
@@ -180,7 +181,12 @@ class Entry:
         entries = f"{table.dtype.size}, {str(np.dtype(table.dtype.name).kind == 'i').lower()}"
         fixed = f"fields[{self._tables[call.args[0].name]}], {entries}, {skip}"
         ranges = (builder.lower(arg, ctx) for arg in call.args[1:])
-        found = builder.make(f"sb::reach({fixed}, {{0}}, {{1}}, {{2}}, {{3}})", _REACH, *ranges)
+        # Tables cannot be staged, so the spare point must be a row of each that may come next.
+        after = self._interface.tables_after(table)
+        starts = [f"fields[{self._numbers[leaf.name]}].start[0]" for leaf in after]
+        spare = reduce("sb::maximum({}, {})".format, starts or ["0"])
+        text = f"sb::reach({fixed}, {{0}}, {{1}}, {{2}}, {{3}}, {spare})"
+        found = builder.make(text, _REACH, *ranges)
         return builder.make(f"{{0}}.{call.name}", call.type, found)
 
     def _prepare(self, texts: dict[str, str]) -> list[str]:

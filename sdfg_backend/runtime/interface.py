@@ -45,6 +45,10 @@ class Interface:
         self.scalars = self._with(False, self.leaves)
         self.function = signature.mangle("sdfg_run", program.name)
 
+    def tables_after(self, table: TableType) -> list[Leaf]:
+        """Those whose rows are the entries of `table`."""
+        return [leaf for leaf in self.tables if leaf.type.source == table.target]
+
     @staticmethod
     def _with(field: bool, leaves: Iterable[Leaf]) -> list[Leaf]:
         return [leaf for leaf in leaves if isinstance(leaf.type, FieldType) == field]

@@ -56,8 +56,8 @@ def sdfg_arguments(
                 result |= _array(leaf, value, sdfg)
         except ArgumentError as error:
             raise ArgumentError(f"{program.name}: '{leaf.label}': {error}") from None
-    if tables := {leaf.label: leaf for leaf in interface.tables}:
-        result |= _TableRanges(program, tables, result).symbols()
+    if interface.tables:
+        result |= _TableRanges(program, interface, result).symbols()
     return result
 
 
@@ -88,10 +88,11 @@ class _TableRanges:
     """Scans the tables as our entry point would. The rows of one may come from another's range."""
 
     def __init__(
-        self, program: Program, tables: Mapping[str, Leaf], arguments: Mapping[str, Any]
+        self, program: Program, interface: Interface, arguments: Mapping[str, Any]
     ) -> None:
         self._program = passes.apply(program, optimize=False)
-        self._tables, self._arguments = tables, arguments
+        self._interface, self._arguments = interface, arguments
+        self._tables = {leaf.label: leaf for leaf in interface.tables}
 
     def symbols(self) -> dict[str, Any]:
         calls: Any = [n for n in postorder(expressions(self._program)) if is_call(n, *TABLE_REACH)]
@@ -118,4 +119,8 @@ class _TableRanges:
         if not len(rows):
             return FAR, -FAR, False
         entries = rows[rows != table.type.skip_value]
-        return (int(entries.min()), int(entries.max()) + 1, True) if entries.size else (0, 1, False)
+        if entries.size:
+            return int(entries.min()), int(entries.max()) + 1, True
+        after = self._interface.tables_after(table.type)
+        spare = max((self._extent(leaf, leaf.type.source)[0] for leaf in after), default=0)
+        return spare, spare + 1, False

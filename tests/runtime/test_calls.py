@@ -90,6 +90,22 @@ def test_a_copy_of_a_field_has_its_own_memory(compiled):
     assert not out.any()
 
 
+@pytest.mark.parametrize("optimize", [True, False])
+def test_a_table_behind_skipped_neighbours_alone_need_not_start_at_zero(optimize):
+    tables = g.table("C2E", g.Cell, g.Edge, 1, skip_value=-1) | g.table("E2V", g.Edge, g.Vertex, 1)
+    total = g.neighbor_sum(g.gather("C2E", g.neighbor_sum(g.gather("E2V", "a"))))
+    program = g.program(
+        g.assign("out", total, {g.Cell: (0, 2)}),
+        tables=tables,
+        a=g.field(g.Vertex),
+        out=g.field(g.Cell),
+    )
+    provider = {"C2E": np.int32([[-1], [-1]]), "E2V": Field(np.int32([[0]]), start=(3, 0))}
+    out = np.ones(2)
+    sdfg_backend.compile(program, optimize=optimize)(np.ones(1), out, offset_provider=provider)
+    assert out.tolist() == [0, 0]
+
+
 def test_tables_of_every_integer_dtype_are_checked_and_read():
     limits = {name: np.iinfo(name) for name, type in SCALAR_TYPES.items() if type.is_integer}
     tables = {}

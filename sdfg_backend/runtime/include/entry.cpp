@@ -310,7 +310,7 @@ int call(const Program &program, const sdfg_field *passed, const void *scalars, 
 }
 
 Reach reach(const sdfg_field &table, int item_bytes, bool is_signed, bool has_skip, int64_t skip,
-            int64_t first_column, int64_t last_column, int64_t first_row, int64_t last_row) {
+            int64_t first_column, int64_t last_column, int64_t first_row, int64_t last_row, int64_t spare) {
   // Rows that the table lacks are refused afterwards, if they are really read.
   first_row = std::max(first_row, table.start[0]), last_row = std::min(last_row, table.start[0] + table.size[0]);
   if (first_row >= last_row || table.start[1] != 0) return {FAR, -FAR, false};
@@ -326,8 +326,9 @@ Reach reach(const sdfg_field &table, int item_bytes, bool is_signed, bool has_sk
   for (const int64_t part : key) hash = (hash + uint64_t(part)) * 0x9E3779B97F4A7C15;
   Known *const set = known[hash >> 56];
   const std::lock_guard<std::mutex> lock(mutex);
+  const auto or_spare = [&](Reach found) { return found.table_any ? found : Reach{spare, spare + 1, false}; };
   for (int way = 0; table.id && way < WAYS; way++)
-    if (std::equal(key, key + 5, set[way].key)) return set[way].reach;
+    if (std::equal(key, key + 5, set[way].key)) return or_spare(set[way].reach);
 
   const Span whole = span(table, 2, item_bytes);
   const char *const copy = device::on_host(whole.first, whole.last - whole.first);
@@ -345,7 +346,7 @@ Reach reach(const sdfg_field &table, int item_bytes, bool is_signed, bool has_sk
   device::release(copy);
   std::copy_backward(set, set + WAYS - 1, set + WAYS);
   std::copy(key, key + 5, set->key);
-  return set->reach = found.table_any ? found : Reach{0, 1, false};
+  return or_spare(set->reach = found);
 }
 
 }  // namespace sb

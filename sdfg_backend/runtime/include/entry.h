@@ -59,13 +59,14 @@ struct Program {
 
 int call(const Program &program, const sdfg_field *passed, const void *scalars, sdfg_context *context);
 
-// The entries in some columns and rows of a table. Without any, it is [0, 1) unless there are no rows.
+// The entries in some columns and rows of a table. Without any, it is the one point `spare`, unless there
+// are no rows.
 struct Reach {
   int64_t table_start, table_stop;
   bool table_any;
 };
 Reach reach(const sdfg_field &table, int item_bytes, bool is_signed, bool has_skip, int64_t skip,
-            int64_t first_column, int64_t last_column, int64_t first_row, int64_t last_row);
+            int64_t first_column, int64_t last_column, int64_t first_row, int64_t last_row, int64_t spare);
 
 namespace device {
 // Begin a call that touches about this many elements. Gives the number of threads with scratch.
