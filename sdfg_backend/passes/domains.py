@@ -47,6 +47,10 @@ def reached(box: Box, offset: Offset, dim: Any) -> tuple[Range | None, list[Expr
     return Range(dim, start, stop), exists
 
 
+def _is_stored(source: Any) -> bool:
+    return isinstance(source, Ref | TableOffset)
+
+
 class Domains:
     """The fields of one statement, consumers first, and the box of each.
 
@@ -65,8 +69,8 @@ class Domains:
         self._writes = []  # in the outputs' order, in which staged ones are copied back
         for value, box, target in outputs:
             self._pass_on(value, box, [box])
-            self._need(target, Read("", target.type, HERE), box, WRITE)
-            self._writes.append(((target, WRITE), self._needs.pop((target, WRITE))))
+            written = self._touched(target, Read("", target.type, HERE), box, WRITE)
+            self._writes.append((target, WRITE, written))
         self.order: list[Any] = []
         nodes = list(postorder([o.value for o in outputs], fields.inputs))
         self._with_regions: set[Expr] = set()
@@ -124,18 +128,19 @@ class Domains:
                 self._need(field, read, part, READ)
 
     def _need(self, source: Any, read: Read, box: Box, mode: str) -> None:
-        is_stored = isinstance(source, Ref | TableOffset)
-        if fields.is_leaf(source) and not is_stored:
-            return
+        if _is_stored(source) or not fields.is_leaf(source):
+            self._needs[source, mode].append(self._touched(source, read, box, mode))
+
+    def _touched(self, source: Any, read: Read, box: Box, mode: str) -> Box:
         ranges, guard = [], box.guard
-        for dim in read.type.dims if is_stored else read.type.axes:
+        for dim in read.type.dims if _is_stored(source) else read.type.axes:
             if dim.kind == LOCAL:
                 ranges.append(self._slots(source, read.type, read.slot))
                 continue
             along, exists = reached(box, read.offset, dim)
             ranges.append(along or Range(dim, *self._anywhere(source, Axis(dim), mode)))
             guard = guard.union(exists) if mode == READ else guard
-        self._needs[source, mode].append(Box(tuple(ranges), guard))
+        return Box(tuple(ranges), guard)
 
     def _slots(self, source: Any, type: FieldType, slot: int | None) -> Range:
         assert type.local
@@ -155,9 +160,9 @@ class Domains:
     def accesses(self, conditions: tuple[tuple[Expr, bool], ...]) -> tuple[Access, ...]:
         """What the statement touches, given the `IfStmt`s around it. Tables have their labels."""
         outer = [c if holds else scalars.operate("not_", c) for c, holds in conditions]
+        reads = [(source, mode, hull(boxes)) for (source, mode), boxes in self._needs.items()]
         result = []
-        for (source, mode), boxes in [*self._writes, *self._needs.items()]:
-            box = boxes[0] if mode == WRITE else hull(boxes)
+        for source, mode, box in [*self._writes, *reads]:
             guard = scalars.conjunction(box.guard.union(outer))
             result.append(Access(source, mode, guard, tuple(r[1:] for r in box.ranges)))
         return tuple(result)
